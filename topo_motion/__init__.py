@@ -1,0 +1,23 @@
+"""Motion models with bounded support, their bandwidth chosen by persistent homology."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `topo-motion --help` need not import numba.
+_MODULES = {
+    "errors": "TopoMotionError InputError LimitError ReadError WriteError LearningError",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

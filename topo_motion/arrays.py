@@ -1,0 +1,51 @@
+"""Checks on the arrays and numbers that users hand in."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from topo_motion.errors import InputError
+
+Array = NDArray[Any]
+
+
+def as_points(values: ArrayLike, name: str, dimension: int | None = None) -> Array:
+    """`values` as finite, contiguous floats of shape (m, dimension).
+
+    A flat array is one point if `dimension` is above 1, and otherwise m points on a line.
+    """
+    try:
+        points = np.ascontiguousarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of numbers: {error}") from error
+    if points.ndim == 1:
+        points = points.reshape(-1, dimension if dimension and len(points) in (0, dimension) else 1)
+    if points.ndim != 2 or points.shape[1] != (dimension or points.shape[1] or 1):
+        raise InputError(f"{name} must have shape (m, {dimension or 'k'}), not {np.shape(values)}")
+    if np.count_nonzero(np.isfinite(points)) != points.size:
+        raise InputError(f"{name} holds NaN or infinity; pass finite numbers")
+    # A read-only array is another type to numba, and would be compiled for again.
+    return points if points.flags.writeable else points.copy()
+
+
+def positive(value: Any, name: str, *, or_zero: bool = False) -> float:
+    """`value` as a finite float above zero."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not math.isfinite(number) or number < 0 or (number == 0 and not or_zero):
+        least = "zero or more" if or_zero else "above zero"
+        raise InputError(f"{name} must be a finite number {least}, not {value!r}")
+    return number
+
+
+def weighted_quantile(values: Array, weights: Array, share: float) -> float:
+    """The least of `values` at or below which `share` of the weight lies."""
+    order = np.argsort(values)
+    total = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(total, share * total[-1])]])

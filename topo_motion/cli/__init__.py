@@ -1,0 +1,1 @@
+"""The `topo-motion` command."""

@@ -1,0 +1,1 @@
+"""Kernels, the neighbour index, bounded densities and coresets."""

@@ -1,0 +1,1 @@
+"""Models as Nav2 maps, GeoJSON, waypoints, plots and a report."""

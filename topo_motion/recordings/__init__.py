@@ -1,0 +1,1 @@
+"""Recordings: reading, projecting, cleaning and simulating them."""

@@ -1,0 +1,1 @@
+"""Barcodes, admissible intervals, bandwidth selectors and robust distances."""
