@@ -1,0 +1,199 @@
+"""Between latitude and longitude (WGS 84) and metres on a plane."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from topo_motion.arrays import Array
+from topo_motion.errors import InputError
+
+RAW = "raw:"
+MGRS_SQUARE = 100_000.0
+_MEDIAN_SAMPLES = 20_000
+
+
+@dataclass(frozen=True)
+class Projection:
+    """A metric frame on the Earth, whose origin is the datum (lat, lon, altitude).
+
+    `crs` is "enu" (the tangent plane at the datum), "utm" (the datum's zone, for every fix) or any
+    projected CRS. "raw:utm" and "raw:EPSG:..." keep the CRS's own origin, and "mgrs" takes the
+    corner of the datum's 100 km square. With no datum, the first fixes projected choose one.
+    """
+
+    crs: str = "enu"
+    datum: tuple[float, ...] | None = None
+
+    def __post_init__(self) -> None:
+        crs = str(self.crs).strip()
+        if crs.lower() in ("enu", "utm", "mgrs", RAW + "utm"):
+            crs = crs.lower()
+        else:
+            _projected_crs(crs.removeprefix(RAW))
+        object.__setattr__(self, "crs", crs)
+        if self.datum is not None:
+            object.__setattr__(self, "datum", _checked_datum(self.datum))
+
+    def anchored(self, lat: Array, lon: Array, altitude: Array | None = None) -> Projection:
+        """This projection, with the median of the fixes as its datum if it has none."""
+        if self.datum is not None:
+            return self
+        some = slice(None, None, len(lat) // _MEDIAN_SAMPLES + 1)
+        facing = np.angle(np.exp(1j * np.radians(lon[some])).sum(), deg=True)
+        middle = _wrapped(facing + np.median(_wrapped(lon[some] - facing)))
+        height = 0.0 if altitude is None else np.median(altitude[some])
+        return replace(self, datum=tuple(np.round([np.median(lat[some]), middle, height], 7)))
+
+    @property
+    def base_altitude(self) -> float:
+        """The altitude at which z is zero."""
+        return self._plane.origin[2]
+
+    def to_local(self, lat: ArrayLike, lon: ArrayLike) -> Array:
+        """Metres, (m, 2), of m latitudes and longitudes in degrees."""
+        try:
+            degrees = np.array([np.ravel(lat), np.ravel(lon)], dtype=np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError("lat and lon must be numbers, as many of each") from error
+        if np.any(np.abs(degrees[0]) > 90):
+            raise InputError("a latitude is beyond 90°; pass degrees, the latitude first")
+        return self._plane.forward(*degrees)
+
+    def to_geodetic(self, xy: ArrayLike) -> Array:
+        """Latitudes and longitudes, (m, 2), of m points. A third coordinate is ignored."""
+        try:
+            x, y = np.atleast_2d(np.asarray(xy, dtype=np.float64)).T[:2]
+        except (TypeError, ValueError) as error:
+            raise InputError("xy must be numbers of shape (m, 2)") from error
+        return self._plane.inverse(x, y)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"crs": self.crs, "datum": self.datum and list(self.datum)}
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Projection:
+        return cls(values["crs"], values["datum"])
+
+    @property
+    def _plane(self) -> _TangentPlane | _MapPlane:
+        if self.datum is None:
+            raise InputError("this projection has no datum yet; pass datum=(lat, lon)")
+        return _plane(self.crs, self.datum)
+
+
+def moved(lat: Array, lon: Array, east_north: Array) -> tuple[Array, Array]:
+    """Where short steps, in metres to the true east and north, lead."""
+    from pyproj import Geod
+
+    east, north = east_north.T
+    bearing = np.degrees(np.arctan2(east, north))
+    lon, lat, _ = Geod(ellps="WGS84").fwd(lon, lat, bearing, np.hypot(east, north))
+    return lat, lon
+
+
+class _TangentPlane:
+    """East and north at the datum, of points as high above the ellipsoid as the datum is."""
+
+    def __init__(self, lat: float, lon: float, altitude: float) -> None:
+        from pyproj import Transformer
+
+        self.origin = (0.0, 0.0, altitude)
+        self._transform = Transformer.from_pipeline(
+            "+proj=pipeline +step +proj=cart +ellps=WGS84 +step +proj=topocentric +ellps=WGS84"
+            f" +lat_0={lat!r} +lon_0={lon!r} +h_0={altitude!r}"
+        ).transform
+
+    def forward(self, lat: Array, lon: Array) -> Array:
+        height = np.full(len(lat), self.origin[2])
+        return np.column_stack(_apply(self._transform, lon, lat, height)[:2])
+
+    def inverse(self, x: Array, y: Array) -> Array:
+        up = np.zeros(len(x))
+        for _ in range(8):  # the ground falls away below the plane
+            lon, lat, height = _apply(self._transform, x, y, up, direction="INVERSE")
+            excess = height - self.origin[2]
+            if not np.any(np.abs(excess) > 1e-4):
+                break
+            up -= excess
+        return np.column_stack([lat, lon])
+
+
+class _MapPlane:
+    """A projected CRS in metres, whatever its own unit."""
+
+    def __init__(self, name: str, lat: float, lon: float, altitude: float) -> None:
+        from pyproj import Transformer
+
+        code = name.removeprefix(RAW)
+        crs = _projected_crs(_utm_zone(lat, lon) if code in ("utm", "mgrs") else code)
+        self._transform = Transformer.from_crs("EPSG:4326", crs, always_xy=True).transform
+        self._metres = crs.axis_info[0].unit_conversion_factor
+        x, y = (self._metres * value for value in self._transform(lon, lat))
+        if not np.isfinite(x + y):
+            raise InputError(f"the projection {name} does not reach {lat}, {lon}; use enu or utm")
+        self.origin = (0.0, 0.0, 0.0) if name.startswith(RAW) else (x, y, altitude)
+        if name == "mgrs":
+            self.origin = (x - x % MGRS_SQUARE, y - y % MGRS_SQUARE, 0.0)
+
+    def forward(self, lat: Array, lon: Array) -> Array:
+        return np.column_stack(_apply(self._transform, lon, lat)) * self._metres - self.origin[:2]
+
+    def inverse(self, x: Array, y: Array) -> Array:
+        x, y = (x + self.origin[0]) / self._metres, (y + self.origin[1]) / self._metres
+        return np.column_stack(_apply(self._transform, x, y, direction="INVERSE")[::-1])
+
+
+@lru_cache(maxsize=64)
+def _plane(crs: str, datum: tuple[float, ...]) -> _TangentPlane | _MapPlane:
+    return _TangentPlane(*datum) if crs == "enu" else _MapPlane(crs, *datum)
+
+
+def _apply(transform: Any, *columns: Array, **options: str) -> Array:
+    # pyproj takes an array of one for a scalar, which numpy deprecates.
+    arguments = [column.tolist() if len(column) == 1 else column for column in columns]
+    return np.asarray(transform(*arguments, **options))
+
+
+def _projected_crs(name: str) -> Any:
+    from pyproj import CRS
+    from pyproj.exceptions import CRSError
+
+    remedy = "use enu, utm, mgrs or a projected CRS such as EPSG:32633"
+    try:
+        crs = CRS.from_user_input(name)
+    except CRSError as error:
+        raise InputError(f"unknown projection {name!r}; {remedy}") from error
+    if not crs.is_projected:
+        raise InputError(f"{name!r} is not a plane with axes of length; {remedy}")
+    return crs
+
+
+def _utm_zone(lat: float, lon: float) -> str:
+    if not -80 <= lat <= 84:
+        raise InputError(f"UTM does not reach latitude {lat}; use the projection enu")
+    zone = int((lon + 180) // 6) % 60 + 1
+    if 56 <= lat < 64 and 3 <= lon < 12:  # the standard widens one zone over Norway
+        zone = 32
+    elif lat >= 72 and 0 <= lon < 42:  # and has only odd ones over Svalbard
+        zone = 31 + 2 * int((lon + 3) // 12)
+    return f"EPSG:{(32600 if lat >= 0 else 32700) + zone}"
+
+
+def _checked_datum(datum: Any) -> tuple[float, ...]:
+    try:
+        values = tuple(float(value) for value in datum)
+    except (TypeError, ValueError):
+        values = ()
+    sound = not isinstance(datum, str) and len(values) in (2, 3) and np.isfinite(values).all()
+    if not sound or abs(values[0]) > 90 or abs(values[1]) > 180:
+        raise InputError(f"the datum must be (lat, lon) or (lat, lon, altitude), not {datum!r}")
+    return (*values, 0.0)[:3]
+
+
+def _wrapped(degrees: Any) -> Any:
+    return (degrees + 180) % 360 - 180
