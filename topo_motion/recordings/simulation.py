@@ -1,0 +1,126 @@
+"""Seeded simulated driving, with the truth kept beside what the receiver reports."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from topo_motion.arrays import Array, positive
+from topo_motion.errors import LimitError
+from topo_motion.recordings.courses import Course
+from topo_motion.recordings.geodesy import Projection
+from topo_motion.recordings.recording import Recording
+
+MAX_FIXES = 20_000_000
+TOP_SPEED, GRIP, ACCELERATION, BRAKING = 50.0, 11.0, 5.0, 9.0  # SI units
+DRIFT_SECONDS = 20.0
+USED_WIDTH = 0.85  # the rest is the vehicle's own half width on each side
+
+
+@dataclass(frozen=True, eq=False)
+class Drive:
+    """What the receiver recorded, and the true `positions` and `velocities` at the same times."""
+
+    recording: Recording
+    positions: Array
+    velocities: Array
+    course: Course
+    lap_time: float
+
+
+def simulate_laps(
+    course: str | Course = "circuit",
+    laps: float = 10,
+    rate: float = 10.0,
+    noise: float = 0.5,
+    seed: int = 0,
+    *,
+    speed: float | None = None,
+    datum: tuple[float, ...] | None = None,
+) -> Recording:
+    """The recording of `simulate_drive`."""
+    return simulate_drive(course, laps, rate, noise, seed, speed=speed, datum=datum).recording
+
+
+def simulate_drive(
+    course: str | Course = "circuit",
+    laps: float = 10,
+    rate: float = 10.0,
+    noise: float = 0.5,
+    seed: int = 0,
+    *,
+    speed: float | None = None,
+    datum: tuple[float, ...] | None = None,
+) -> Drive:
+    """Drive `laps` on a wandering line, with `rate` fixes a second that drift by `noise` metres.
+
+    `speed` is the mean speed; by default it is what a race car's grip allows. With a `datum`
+    (lat, lon) the recording is geodetic, with the course's origin there. An open course is driven
+    one way, with a gap in the recording between passes.
+    """
+    from scipy.interpolate import CubicSpline
+
+    course = Course.named(course) if isinstance(course, str) else course
+    laps, rate = positive(laps, "laps"), positive(rate, "rate")
+    noise, rng = positive(noise, "noise", or_zero=True), np.random.default_rng(seed)
+    clock, across = _timed_line(course)
+    if speed is not None:
+        clock *= course.length / positive(speed, "speed") / clock[-1]
+    lap_time = float(clock[-1])
+    duration = laps * lap_time
+    if duration * rate > MAX_FIXES:
+        raise LimitError(f"that is over {MAX_FIXES:,} fixes; simulate fewer laps at a time")
+
+    stations = np.hstack([course.centre, across])
+    if course.closed:
+        stations[-1] = stations[0]
+    line = CubicSpline(clock, stations, bc_type="periodic" if course.closed else "natural")
+    wander = _smooth_noise(rng, duration, lap_time * 10 * course.width / course.length)
+    delay = _smooth_noise(rng, duration, lap_time / 3)
+
+    t = np.arange(0.0, duration, 1 / rate)
+    lap, phase = np.divmod(t + 0.005 * lap_time * (delay(t) - delay(0.0))[:, 0], lap_time)
+    pace = 1 + 0.005 * lap_time * delay(t, 1)
+    side, here, change = np.tanh(0.8 * wander(t)), line(phase), line(phase, 1) * pace
+    swerve = 0.8 * wander(t, 1) * (1 - side**2)
+    positions = here[:, :2] + side * here[:, 2:]
+    velocities = change[:, :2] + side * change[:, 2:] + swerve * here[:, 2:]
+
+    drift = _smooth_noise(rng, duration, DRIFT_SECONDS, 2)(t)
+    measured = positions + noise * (drift + 0.2 * rng.normal(size=drift.shape))
+    recording = replace(
+        Recording.from_arrays(t if course.closed else t + lap * lap_time, measured),
+        projection=None if datum is None else Projection("enu", datum),
+        source="simulated laps",
+    )
+    return Drive(recording, positions, velocities, course, lap_time)
+
+
+def _timed_line(course: Course) -> tuple[Array, Array]:
+    """When each station is passed at the limit of grip, and the usable offset to its left."""
+    count = len(course.centre)
+    # Three laps, so that the middle one brakes for the next and gathers speed from the last.
+    centre = np.vstack([course.centre[:-1]] * 2 * course.closed + [course.centre])
+    step = course.length / (count - 1)
+    tangent = np.gradient(centre, step, axis=0)
+    curvature = np.linalg.norm(np.gradient(tangent, step, axis=0), axis=1)
+    squared = GRIP / np.maximum(curvature, GRIP / TOP_SPEED**2)
+    along = step * np.arange(len(centre))
+    for gain in (2 * ACCELERATION * along, 2 * BRAKING * along):  # forwards, then backwards
+        squared = (gain + np.minimum.accumulate(squared - gain))[::-1]
+    lap = slice(count - 1, 2 * count - 1) if course.closed else slice(None)
+    speed = np.sqrt(squared[lap])
+    clock = np.r_[0.0, np.cumsum(2 * step / (speed[1:] + speed[:-1]))]
+    return clock, tangent[lap] @ [[0, 1], [-1, 0]] * (USED_WIDTH * course.width / 2)
+
+
+def _smooth_noise(
+    rng: np.random.Generator, duration: float, period: float, dimension: int = 1
+) -> Callable[..., Array]:
+    """A smooth function of time, of about unit variance, that forgets itself in `period`."""
+    from scipy.interpolate import CubicSpline
+
+    knots = period * (np.arange(-1, duration / period + 3) - rng.random())
+    return CubicSpline(knots, rng.normal(size=(len(knots), dimension)))
