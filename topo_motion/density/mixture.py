@@ -1,0 +1,237 @@
+"""The exact weighted kernel density at a fixed bandwidth, with its marginals and conditionals."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from topo_motion.arrays import Array, as_points, positive
+from topo_motion.compiled import in_parallel, inline, loop
+from topo_motion.density.index import Index, build_index, gather, scratch
+from topo_motion.density.kernels import Profile, height, moment_profile, profile, sample_kernel
+from topo_motion.errors import InputError
+
+_PAIRS_PER_THREAD = 400_000  # less work than this does not pay for starting a thread
+_TINY = float(np.finfo(float).tiny)
+
+
+def as_bandwidth(value: Any, name: str = "bandwidth") -> float:
+    """`value` as a length whose square neither overflows nor vanishes."""
+    length = positive(value, name)
+    if not 1e-150 < length < 1e150:
+        raise InputError(f"{name} {length:g} is not between 1e-150 and 1e150; rescale the data")
+    return length
+
+
+def as_shares(weights: ArrayLike | None, count: int) -> Array:
+    """The `weights` of `count` points, scaled to add up to 1; None gives equal shares."""
+    if count == 0:
+        raise InputError("there are no samples; pass at least one")
+    if weights is None:
+        return np.full(count, 1 / count)
+    values = as_points(weights, "weights", 1)[:, 0]
+    if len(values) != count:
+        raise InputError(f"there are {len(values)} weights for {count} samples; pass one for each")
+    if values.min() < 0 or values.max() == 0:
+        raise InputError("weights are negative or all zero; pass zero or more, some above zero")
+    values = values / values.max()
+    return values / values.sum()
+
+
+class Marginal:
+    """A mixture seen on its first k coordinates, sorted for `gather`."""
+
+    def __init__(self, mixture: Mixture, k: int) -> None:
+        points = mixture.points
+        self.index, self.order = build_index(np.ascontiguousarray(points[:, :k]), mixture.bandwidth)
+        self.profile = profile(mixture.kernel, points.shape[1], k)
+        #: For each of `index.points`: its weight, then its other d − k coordinates.
+        self.table = np.column_stack([mixture.weights, points[:, k:]]).take(self.order, axis=0)
+        # numba recognises plain tuples much faster than named ones.
+        self._plain = tuple(self.index), tuple(self.profile), self.table
+        self._grain = _PAIRS_PER_THREAD // (self.index.capacity + 30) + 1
+
+    def map(self, compiled: Any, queries: Array, shape: tuple[int, ...], *more: Any) -> Array:
+        """What `compiled` writes, from zeros, for each of the queries: (m, *shape)."""
+        out = np.zeros((len(queries), *shape))
+        if len(queries) <= self._grain:
+            compiled(*self._plain, *scratch(self.index), queries, out, *more)
+            return out
+
+        def work(start: int, stop: int) -> None:
+            part = slice(start, stop)
+            compiled(*self._plain, *scratch(self.index), queries[part], out[part], *more)
+
+        in_parallel(work, len(queries), self._grain)
+        return out
+
+
+class Mixture:
+    """f(x) = Σ wᵢ K((x − Xᵢ)/ε) / εᵈ, with the weights scaled to add up to 1.
+
+    The support is the union of the open ε-balls round the points. Queries of shape (m, k) are on
+    the first k of the d coordinates. Indexes are built on first use, and threads may share them.
+    """
+
+    def __init__(
+        self, points: ArrayLike, weights: ArrayLike | None, bandwidth: float, kernel: str
+    ) -> None:
+        self.points = as_points(points, "points")
+        self.weights = as_shares(weights, len(self.points))
+        if self.weights.min() == 0:
+            raise InputError("a point of a mixture has no weight; leave it out")
+        self.bandwidth = as_bandwidth(bandwidth)
+        self.kernel = kernel
+        self.dimension = self.points.shape[1]
+        profile(kernel, self.dimension)  # refuses an unknown kernel now, not at the first query
+        self._marginals: dict[int, Marginal] = {}
+
+    def marginal(self, k: int) -> Marginal:
+        """The index, order and profile of the first `k` coordinates."""
+        if k not in self._marginals:
+            if not 0 < k <= self.dimension:
+                raise InputError(f"queries have {k} columns; pass from 1 to {self.dimension}")
+            self._marginals[k] = Marginal(self, k)
+        return self._marginals[k]
+
+    def pdf(self, X: ArrayLike) -> Array:
+        """The density (m,) at `X` (m, d)."""
+        return self.marginal_pdf(as_points(X, "queries", self.dimension))
+
+    def marginal_pdf(self, X: ArrayLike) -> Array:
+        """The density (m,) of the first k coordinates; above zero exactly where `contains`."""
+        X = as_points(X, "queries")
+        sums = self._sums(X)
+        scale = math.exp(min(-X.shape[1] * math.log(self.bandwidth), 700))
+        return np.maximum(sums * scale, _TINY * (sums > 0))
+
+    def contains(self, X: ArrayLike) -> Array:
+        """Whether each of `X` (m, k) is in the support of the first k coordinates."""
+        return self._sums(as_points(X, "queries")) > 0
+
+    def _sums(self, X: Array) -> Array:
+        return self.marginal(X.shape[1]).map(_sums, X, ())
+
+    def conditional_mean(self, X: ArrayLike) -> Array:
+        """The mean (m, d − k) of the other coordinates given `X` (m, k); zero outside."""
+        X = as_points(X, "queries")
+        k = X.shape[1]
+        return self.marginal(k).map(_means, X, (self.dimension - k,))
+
+    def conditional_covariance(self, X: ArrayLike) -> Array:
+        """Their covariance (m, d − k, d − k), the kernel's own spread included; zero outside."""
+        X = as_points(X, "queries")
+        k = X.shape[1]
+        marginal, rest = self.marginal(k), self.dimension - k
+        moment = moment_profile(self.kernel, self.dimension, k)
+        return marginal.map(_covariances, X, (rest, rest), moment)
+
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        """`n` exact draws (n, d)."""
+        centres = self.points[rng.choice(len(self.points), n, p=self.weights)]
+        offsets = sample_kernel(self.kernel, self.dimension, np.zeros(n), rng)
+        return centres + self.bandwidth * offsets
+
+    def sample_conditional(self, X: ArrayLike, rng: np.random.Generator) -> Array:
+        """One exact draw (m, d − k) of the other coordinates for each of `X`; zero outside."""
+        X = as_points(X, "queries")
+        k = X.shape[1]
+        # Each query carries its own random number, so that threads do not change the draws.
+        picks = self.marginal(k).map(_picks, np.column_stack([X, rng.random(len(X))]), (2,))
+        inside = picks[:, 0] > 0
+        draws = np.zeros((len(X), self.dimension - k))
+        if k < self.dimension:
+            centres = self.marginal(k).table[picks[inside, 0].astype(int) - 1, 1:]
+            offsets = sample_kernel(self.kernel, self.dimension - k, picks[inside, 1], rng)
+            draws[inside] = centres + self.bandwidth * offsets
+        return draws
+
+
+@inline
+def _weigh(shape: Profile, table: Array, found: Array, squared: Array, count: int) -> float:
+    """Replace each neighbour's squared distance by its term of the density; returns their sum."""
+    total = 0.0
+    for i in range(count):
+        squared[i] = table[found[i], 0] * height(shape, squared[i])
+        total += squared[i]
+    return max(total, _TINY) if count else 0.0
+
+
+@inline
+def _moment(table: Array, found: Array, terms: Array, count: int, column: int) -> float:
+    total = 0.0
+    for i in range(count):
+        total += terms[i] * table[found[i], column]
+    return total
+
+
+@loop
+def _sums(
+    grid: Any, shape: Any, table: Array, found: Array, terms: Array, X: Array, out: Array
+) -> None:
+    for q in range(len(X)):
+        count = gather(Index(*grid), X[q], found, terms)
+        out[q] = _weigh(Profile(*shape), table, found, terms, count)
+
+
+@loop
+def _means(
+    grid: Any, shape: Any, table: Array, found: Array, terms: Array, X: Array, out: Array
+) -> None:
+    for q in range(len(X)):
+        count = gather(Index(*grid), X[q], found, terms)
+        if count:
+            total = _weigh(Profile(*shape), table, found, terms, count)
+            for a in range(out.shape[1]):
+                out[q, a] = _moment(table, found, terms, count, a + 1) / total
+
+
+@loop
+def _covariances(
+    grid: Any,
+    shape: Any,
+    table: Array,
+    found: Array,
+    terms: Array,
+    X: Array,
+    out: Array,
+    moment: Profile,
+) -> None:
+    index = Index(*grid)
+    for q in range(len(X)):
+        count = gather(index, X[q], found, terms)
+        if count == 0:
+            continue
+        spread = 0.0
+        for i in range(count):
+            spread += table[found[i], 0] * height(moment, terms[i]) * index.radius**2
+        total = _weigh(Profile(*shape), table, found, terms, count)
+        for a in range(out.shape[1]):
+            mean_a = _moment(table, found, terms, count, a + 1) / total
+            for b in range(a + 1):
+                mean_b = _moment(table, found, terms, count, b + 1) / total
+                product = spread if a == b else 0.0
+                for i in range(count):
+                    row = table[found[i]]
+                    product += terms[i] * (row[a + 1] - mean_a) * (row[b + 1] - mean_b)
+                out[q, a, b] = out[q, b, a] = product / total
+
+
+@loop
+def _picks(
+    grid: Any, shape: Any, table: Array, found: Array, squared: Array, X: Array, out: Array
+) -> None:
+    """Draw a neighbour by its term: its number from 1, and its squared distance."""
+    for q in range(len(X)):
+        count, total = gather(Index(*grid), X[q], found, squared), 0.0
+        for i in range(count):
+            total += table[found[i], 0] * height(Profile(*shape), squared[i])
+        left = X[q, -1] * total
+        for i in range(count):
+            out[q, 0], out[q, 1] = found[i] + 1, squared[i]
+            left -= table[found[i], 0] * height(Profile(*shape), squared[i])
+            if left < 0:
+                break
