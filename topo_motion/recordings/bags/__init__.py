@@ -1,0 +1,1 @@
+"""Readers of ROS bags, which need neither ROS nor message definitions."""

@@ -1,0 +1,1 @@
+"""Readers of logs that are text: tables, VBO, NMEA and GPX."""
