@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from topo_motion.arrays import Array
+from topo_motion.arrays import Array, directions
 from topo_motion.compiled import inline, loop
 from topo_motion.errors import InputError, LimitError
 
@@ -54,11 +54,18 @@ def moment_profile(kernel: str, d: int, k: int) -> Profile:
     return _integrated(kernel, d - k + 2, 1 / (2 * math.pi * _mass(kernel, d)))
 
 
-def _mass(kernel: str, d: int) -> float:
-    if kernel not in KERNELS:
-        raise InputError(f"{kernel!r} is not a bounded kernel; choose from {', '.join(KERNELS)}")
+def check_kernel(
+    kernel: str, d: int, choices: tuple[str, ...] = KERNELS + UNBOUNDED_KERNELS
+) -> None:
+    """Refuse a kernel that is not among `choices`, or too many dimensions."""
+    if kernel not in choices:
+        raise InputError(f"the kernel cannot be {kernel!r}; choose from {', '.join(choices)}")
     if d > MOST_DIMENSIONS:
         raise LimitError(f"{d} dimensions are over the limit of {MOST_DIMENSIONS}; use fewer")
+
+
+def _mass(kernel: str, d: int) -> float:
+    check_kernel(kernel, d, KERNELS)
     return ball_volume(d) / (d + 1) if kernel == "conic" else float(_series(kernel, d).sum())
 
 
@@ -147,12 +154,6 @@ def heights(profile: Profile, u: Array) -> Array:
     return out
 
 
-def directions(count: int, dimension: int, rng: np.random.Generator) -> Array:
-    """Unit vectors (count, dimension), uniform on the sphere."""
-    normal = rng.standard_normal((count, dimension))
-    return normal / np.linalg.norm(normal, axis=1, keepdims=True)
-
-
 def sample_kernel(kernel: str, dimension: int, u: Array, rng: np.random.Generator) -> Array:
     """Exact draws (m, dimension) of a kernel's last coordinates, given the others' square `u`."""
     shape = profile(kernel, dimension)
@@ -163,4 +164,4 @@ def sample_kernel(kernel: str, dimension: int, u: Array, rng: np.random.Generato
         squared[waiting] = (1 - u[waiting]) * rng.random(len(waiting)) ** (2 / dimension)
         reached = heights(shape, u[waiting] + squared[waiting])
         waiting = waiting[rng.random(len(waiting)) * peaks[waiting] >= reached]
-    return np.sqrt(squared)[:, None] * directions(len(u), dimension, rng)
+    return np.sqrt(squared)[:, None] * directions(rng.standard_normal((len(u), dimension)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,19 @@ from numpy.typing import ArrayLike
 from topo_motion.arrays import Array, as_points, positive
 from topo_motion.compiled import in_parallel, inline, loop
 from topo_motion.density.index import Index, build_index, gather, scratch
-from topo_motion.density.kernels import Profile, height, moment_profile, profile, sample_kernel
-from topo_motion.errors import InputError
+from topo_motion.density.kernels import (
+    KERNELS,
+    Profile,
+    check_kernel,
+    height,
+    moment_profile,
+    profile,
+    sample_kernel,
+)
+from topo_motion.density.tree import Tree
+from topo_motion.errors import InputError, LimitError
 
+MOST_DRAWN = 100_000_000
 _PAIRS_PER_THREAD = 400_000  # less work than this does not pay for starting a thread
 _TINY = float(np.finfo(float).tiny)
 
@@ -24,6 +35,14 @@ def as_bandwidth(value: Any, name: str = "bandwidth") -> float:
     if not 1e-150 < length < 1e150:
         raise InputError(f"{name} {length:g} is not between 1e-150 and 1e150; rescale the data")
     return length
+
+
+def as_count(value: Any, name: str) -> int:
+    """`value` as a whole number, zero or more."""
+    number = positive(value, name, or_zero=True)
+    if not number.is_integer():
+        raise InputError(f"{name} must be a whole number, not {value!r}")
+    return int(number)
 
 
 def as_shares(weights: ArrayLike | None, count: int) -> Array:
@@ -76,6 +95,8 @@ class Mixture:
     the first k of the d coordinates. Indexes are built on first use, and threads may share them.
     """
 
+    kernels: tuple[str, ...] = KERNELS
+
     def __init__(
         self, points: ArrayLike, weights: ArrayLike | None, bandwidth: float, kernel: str
     ) -> None:
@@ -86,16 +107,29 @@ class Mixture:
         self.bandwidth = as_bandwidth(bandwidth)
         self.kernel = kernel
         self.dimension = self.points.shape[1]
-        profile(kernel, self.dimension)  # refuses an unknown kernel now, not at the first query
+        check_kernel(kernel, self.dimension, self.kernels)
         self._marginals: dict[int, Marginal] = {}
 
     def marginal(self, k: int) -> Marginal:
         """The index, order and profile of the first `k` coordinates."""
         if k not in self._marginals:
-            if not 0 < k <= self.dimension:
-                raise InputError(f"queries have {k} columns; pass from 1 to {self.dimension}")
+            self._check_columns(k)
             self._marginals[k] = Marginal(self, k)
         return self._marginals[k]
+
+    def _check_columns(self, k: int) -> None:
+        if not 0 < k <= self.dimension:
+            raise InputError(f"queries have {k} columns; pass from 1 to {self.dimension}")
+
+    @cached_property
+    def _tree(self) -> Tree:
+        return Tree(self.points, self.weights)
+
+    def logpdf(self, X: ArrayLike) -> Array:
+        """The logarithm (m,) of the density at `X` (m, d); minus infinity outside."""
+        with np.errstate(divide="ignore"):
+            logs = np.log(self._sums(as_points(X, "queries", self.dimension)))
+        return logs - self.dimension * math.log(self.bandwidth)
 
     def pdf(self, X: ArrayLike) -> Array:
         """The density (m,) at `X` (m, d)."""
@@ -113,6 +147,8 @@ class Mixture:
         return self._sums(as_points(X, "queries")) > 0
 
     def _sums(self, X: Array) -> Array:
+        if X.shape[1] == self.dimension:
+            return self._tree.sums(X, self.kernel, self.bandwidth)
         return self.marginal(X.shape[1]).map(_sums, X, ())
 
     def conditional_mean(self, X: ArrayLike) -> Array:
@@ -131,9 +167,17 @@ class Mixture:
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """`n` exact draws (n, d)."""
+        n = as_count(n, "n")
+        if n * self.dimension > MOST_DRAWN:
+            raise LimitError(
+                f"{n:,} draws of {self.dimension} coordinates are over the limit of "
+                f"{MOST_DRAWN:,} numbers; draw them in batches"
+            )
         centres = self.points[rng.choice(len(self.points), n, p=self.weights)]
-        offsets = sample_kernel(self.kernel, self.dimension, np.zeros(n), rng)
-        return centres + self.bandwidth * offsets
+        return centres + self.bandwidth * self._offsets(n, rng)
+
+    def _offsets(self, n: int, rng: np.random.Generator) -> Array:
+        return sample_kernel(self.kernel, self.dimension, np.zeros(n), rng)
 
     def sample_conditional(self, X: ArrayLike, rng: np.random.Generator) -> Array:
         """One exact draw (m, d − k) of the other coordinates for each of `X`; zero outside."""

@@ -66,7 +66,8 @@ class Tree:
         lifts = np.zeros(m) if shifts is None else shifts
         shape = _DECAY if kernel in UNBOUNDED_KERNELS else profile(kernel, d).coefficients
         cone = profile(kernel, d).cone if kernel == "conic" else 0.0
-        fixed = self._boxes, self._masses, self._leaves, _FORMS[kernel], shape, cone, bandwidth**-2
+        scale = 1 / bandwidth**2
+        fixed = self._boxes, self._masses, self._leaves, _FORMS[kernel], shape, cone, scale
 
         def work(start: int, stop: int) -> int:
             part = slice(start, stop)
@@ -140,12 +141,14 @@ def _box_distances(box: Array, x: Array) -> tuple[float, float]:
 
 @inline
 def _leaf_distances(leaf: Array, x: Array, scale: float, squared: Array) -> None:
-    for i in range(len(squared)):
+    for i in range(_LEAF):
         squared[i] = 0.0
     for axis in range(len(x)):
         at = x[axis]
-        for i in range(len(squared)):
-            squared[i] += (leaf[axis, i] - at) ** 2 * scale
+        for i in range(_LEAF):
+            squared[i] += (leaf[axis, i] - at) ** 2
+    for i in range(_LEAF):
+        squared[i] *= scale
 
 
 @inline
@@ -161,22 +164,22 @@ def _leaf_sum(
     """A loop for each form, since a branch inside one would keep it from vectorising."""
     total = 0.0
     if form == _CONE:
-        for i in range(len(squared)):
+        for i in range(_LEAF):
             total += weights[i] * (cone * (1 - math.sqrt(squared[i])) if squared[i] < 1 else 0.0)
     elif form == _BELL:
-        for i in range(len(squared)):
+        for i in range(_LEAF):
             total += weights[i] * (polynomial(shape, 1 - squared[i]) if squared[i] < 1 else 0.0)
     elif form == _GAUSSIAN:
-        for i in range(len(squared)):
+        for i in range(_LEAF):
             term = _decay(shape, squared[i] / 2 - shift)
             total += weights[i] * (term if squared[i] < reach else 0.0)
     elif form == _LAPLACE:
-        for i in range(len(squared)):
+        for i in range(_LEAF):
             term = _decay(shape, math.sqrt(squared[i]) - shift)
             total += weights[i] * (term if squared[i] < reach else 0.0)
     else:
         slope = 1.0 if form == _PARABOLA else 0.0
-        for i in range(len(squared)):
+        for i in range(_LEAF):
             total += weights[i] * (shape[-1] * (1 - slope * squared[i]) if squared[i] < 1 else 0.0)
     return total
 
