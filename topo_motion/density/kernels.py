@@ -89,7 +89,7 @@ def _integrated(kernel: str, dropped: int, scale: float) -> Profile:
     if len(series) > TERMS:
         reach = 1 - _CONE_TIP if kernel == "conic" else 1
         series = Chebyshev.interpolate(series, TERMS - 1, [0, reach]).convert(kind=Polynomial)
-    coefficients = np.pad(scale * series.coef, (0, TERMS - len(series)))[::-1]
+    coefficients = np.pad(np.multiply(scale, series.coef), (0, TERMS - len(series)))[::-1]
     cone = scale * ball_volume(dropped) if kernel == "conic" else 0.0
     return Profile(tuple(coefficients.tolist()), dropped + 2 * _SERIES[kernel][0], cone)
 
@@ -141,17 +141,23 @@ def _cone_integral(m: int, u: float) -> float:
     return value
 
 
-@loop
-def _fill_heights(profile: Profile, u: Array, out: Array) -> None:
-    for i in range(len(u)):
-        out[i] = height(profile, u[i]) if u[i] < 1 else 0.0
+@inline
+def to_heights(profile: Profile, u: Array, count: int) -> None:
+    """Replace the first `count` squared radii, all below 1, by their heights."""
+    if profile.cone == 0 and profile.half_powers == 2:
+        # Motion in the plane. Once the branches of `height` are settled, the loop vectorises.
+        for i in range(count):
+            u[i] = height(Profile(profile.coefficients, 2, 0.0), u[i])
+    else:
+        for i in range(count):
+            u[i] = height(profile, u[i])
 
 
 def heights(profile: Profile, u: Array) -> Array:
     """`height` at each squared radius in `u` (m,), and zero from 1 on."""
-    out = np.empty(len(u))
-    _fill_heights(profile, u, out)
-    return out
+    out = np.where(u < 1, u, 0.0)
+    to_heights(profile, out, len(out))
+    return out * (u < 1)
 
 
 def sample_kernel(kernel: str, dimension: int, u: Array, rng: np.random.Generator) -> Array:

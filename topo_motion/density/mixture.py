@@ -20,6 +20,7 @@ from topo_motion.density.kernels import (
     moment_profile,
     profile,
     sample_kernel,
+    to_heights,
 )
 from topo_motion.density.tree import Tree
 from topo_motion.errors import InputError, LimitError
@@ -81,8 +82,17 @@ class Marginal:
             return out
 
         def work(start: int, stop: int) -> None:
-            part = slice(start, stop)
-            compiled(*self._plain, *scratch(self.index), queries[part], out[part], *more)
+            # Taken strip by strip, scattered queries find their neighbours in the cache.
+            across = (queries[start:stop, 0] - self.index.low[0]) / self.index.cell
+            strips = np.clip(across * (256 / self.index.columns), 0, 255).astype(np.uint8)
+            order, answers = (
+                start + np.argsort(strips, kind="stable"),
+                np.zeros_like(out[start:stop]),
+            )
+            compiled(
+                *self._plain, *scratch(self.index), queries.take(order, axis=0), answers, *more
+            )
+            out[order] = answers
 
         in_parallel(work, len(queries), self._grain)
         return out
@@ -194,31 +204,15 @@ class Mixture:
         return draws
 
 
-@inline
-def _weigh(shape: Profile, table: Array, found: Array, squared: Array, count: int) -> float:
-    """Replace each neighbour's squared distance by its term of the density; returns their sum."""
-    total = 0.0
-    for i in range(count):
-        squared[i] = table[found[i], 0] * height(shape, squared[i])
-        total += squared[i]
-    return max(total, _TINY) if count else 0.0
-
-
-@inline
-def _moment(table: Array, found: Array, terms: Array, count: int, column: int) -> float:
-    total = 0.0
-    for i in range(count):
-        total += terms[i] * table[found[i], column]
-    return total
-
-
 @loop
 def _sums(
     grid: Any, shape: Any, table: Array, found: Array, terms: Array, X: Array, out: Array
 ) -> None:
     for q in range(len(X)):
         count = gather(Index(*grid), X[q], found, terms)
-        out[q] = _weigh(Profile(*shape), table, found, terms, count)
+        if count:
+            to_heights(Profile(*shape), terms, count)
+            out[q] = _average(table, found, terms, count, 0, 0)[0]
 
 
 @loop
@@ -228,39 +222,47 @@ def _means(
     for q in range(len(X)):
         count = gather(Index(*grid), X[q], found, terms)
         if count:
-            total = _weigh(Profile(*shape), table, found, terms, count)
-            for a in range(out.shape[1]):
-                out[q, a] = _moment(table, found, terms, count, a + 1) / total
+            to_heights(Profile(*shape), terms, count)
+            for a in range(0, out.shape[1], 2):
+                b = min(a + 1, out.shape[1] - 1)
+                _, out[q, a], out[q, b] = _average(table, found, terms, count, a + 1, b + 1)
+
+
+@inline
+def _average(
+    table: Array, found: Array, terms: Array, count: int, a: int, b: int
+) -> tuple[float, float, float]:
+    """The sum of weight times term over some neighbours, and the means of two columns under it."""
+    total = first = second = 0.0
+    for i in range(count):
+        row = table[found[i]]
+        term = row[0] * terms[i]
+        total += term
+        first += term * row[np.uint64(a)]
+        second += term * row[np.uint64(b)]
+    total = max(total, _TINY)
+    return total, first / total, second / total
 
 
 @loop
 def _covariances(
-    grid: Any,
-    shape: Any,
-    table: Array,
-    found: Array,
-    terms: Array,
-    X: Array,
-    out: Array,
+    grid: Any, shape: Any, table: Array, found: Array, terms: Array, X: Array, out: Array,
     moment: Profile,
-) -> None:
+) -> None:  # fmt: skip
     index = Index(*grid)
     for q in range(len(X)):
         count = gather(index, X[q], found, terms)
-        if count == 0:
-            continue
         spread = 0.0
         for i in range(count):
             spread += table[found[i], 0] * height(moment, terms[i]) * index.radius**2
-        total = _weigh(Profile(*shape), table, found, terms, count)
+        to_heights(Profile(*shape), terms, count)
         for a in range(out.shape[1]):
-            mean_a = _moment(table, found, terms, count, a + 1) / total
             for b in range(a + 1):
-                mean_b = _moment(table, found, terms, count, b + 1) / total
+                total, mean_a, mean_b = _average(table, found, terms, count, a + 1, b + 1)
                 product = spread if a == b else 0.0
                 for i in range(count):
                     row = table[found[i]]
-                    product += terms[i] * (row[a + 1] - mean_a) * (row[b + 1] - mean_b)
+                    product += row[0] * terms[i] * (row[a + 1] - mean_a) * (row[b + 1] - mean_b)
                 out[q, a, b] = out[q, b, a] = product / total
 
 
