@@ -8,6 +8,20 @@ __version__ = "0.1.0"
 # Names load on first use, so that `topo-motion --help` need not import numba.
 _MODULES = {
     "errors": "TopoMotionError InputError LimitError ReadError WriteError LearningError",
+    "recordings.recording": "Recording",
+    "recordings.reading": "read",
+    "recordings.geodesy": "Projection",
+    "recordings.simulation": "simulate_laps",
+    "recordings.bag_writing": "write_bag",
+    "topology.barcodes": "barcode",
+    "topology.forbidden": "Forbidden",
+    "topology.estimator": "BoundedKDE",
+    "topology.kernel_distance": "kernel_distance",
+    "motion.settings": "Settings",
+    "motion.summary": "Summary summarize",
+    "motion.learning": "learn",
+    "motion.model": "MotionModel load",
+    "motion.paths": "Paths Status",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 __all__ = list(_HOMES)

@@ -49,3 +49,13 @@ def weighted_quantile(values: Array, weights: Array, share: float) -> float:
     order = np.argsort(values)
     total = np.cumsum(weights[order])
     return float(values[order[np.searchsorted(total, share * total[-1])]])
+
+
+def lengths(vectors: Array) -> Array:
+    """The length of each row."""
+    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+
+
+def directions(vectors: Array) -> Array:
+    """Each row at unit length; a zero row stays zero."""
+    return vectors / np.maximum(lengths(vectors), np.finfo(float).tiny)[:, None]

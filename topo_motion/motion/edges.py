@@ -1,0 +1,89 @@
+"""The boundary of a union of discs, exactly, as arcs."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from topo_motion.arrays import Array
+from topo_motion.compiled import loop
+from topo_motion.density.index import Index, build_index, gather, scratch
+
+SPACING = 1 / 8  # radians between the points that stand for an arc
+
+
+class Edge(NamedTuple):
+    """Points along each arc, both ends included, with the support on their left."""
+
+    points: Array  # (n, 2)
+    bounds: Array  # where each arc starts in `points`, and last their number
+
+    def rings(self) -> list[Array]:
+        """Closed rings: counter-clockwise round the support, clockwise round its holes."""
+        from scipy.spatial import cKDTree
+
+        starts, ends = self.points[self.bounds[:-1]], self.points[self.bounds[1:] - 1]
+        following = cKDTree(starts).query(ends)[1]
+        used = np.zeros(len(starts), bool)
+        rings = []
+        for arc in range(len(starts)):
+            pieces = []
+            while not used[arc]:
+                used[arc] = True
+                pieces.append(self.points[self.bounds[arc] : self.bounds[arc + 1] - 1])
+                arc = following[arc]
+            if sum(map(len, pieces)) > 2:
+                rings.append(np.concatenate([*pieces, pieces[0][:1]]))
+        return rings
+
+
+def trace_edge(centres: Array, radius: float) -> Edge:
+    # A jitter far below any use breaks the ties of lattices and repeated centres.
+    jitter = np.random.default_rng(0).normal(scale=1e-7 * radius, size=centres.shape)
+    index, _ = build_index(centres + jitter, 2 * radius)
+    arcs = np.empty((6 * len(centres), 3))  # a union of n discs has fewer than 6n arcs
+    discs, first, turn = arcs[: _exposed_arcs(index, *scratch(index), arcs)].T
+    counts = np.ceil(turn / SPACING).astype(int) + 1
+    bounds = np.r_[0, np.cumsum(counts)]
+    arc = np.repeat(np.arange(len(counts)), counts)
+    angle = first[arc] + turn[arc] * (np.arange(len(arc)) - bounds[arc]) / (counts[arc] - 1)
+    offsets = radius * np.column_stack([np.cos(angle), np.sin(angle)])
+    return Edge(index.points[discs.astype(int)[arc]] + offsets, bounds)
+
+
+@loop
+def _exposed_arcs(index: Index, found: Array, squared: Array, arcs: Array) -> int:
+    """Write (disc, first angle, turn) for each arc that no other disc covers."""
+    points, total = index.points, 0
+    for i in range(len(points)):
+        count = gather(index, points[i], found, squared)
+        if count == 1:
+            arcs[total, 0], arcs[total, 1], arcs[total, 2] = i, 0.0, 2 * np.pi
+            total += 1
+        for hit in range(count):
+            if found[hit] == i:
+                continue
+            # Where this circle comes out of the neighbour's disc, going counter-clockwise.
+            dx, dy = points[found[hit], 0] - points[i, 0], points[found[hit], 1] - points[i, 1]
+            side = np.sqrt(1 / squared[hit] - 1)
+            x, y = (dx - side * dy) / 2, (dy + side * dx) / 2
+            covered = False
+            for other in range(count):
+                dx = points[found[other], 0] - points[i, 0]
+                dy = points[found[other], 1] - points[i, 1]
+                if other != hit and 2 * (x * dx + y * dy) > dx * dx + dy * dy:
+                    covered = True
+                    break
+            if covered or total == len(arcs):
+                continue
+            first, turn = np.arctan2(y, x), 2 * np.pi
+            for other in range(count):
+                if found[other] != i:
+                    dx = points[found[other], 0] - points[i, 0]
+                    dy = points[found[other], 1] - points[i, 1]
+                    enters = np.arctan2(dy, dx) - np.arccos(np.sqrt(squared[other]))
+                    turn = min(turn, (enters - first) % (2 * np.pi))
+            arcs[total, 0], arcs[total, 1], arcs[total, 2] = i, first, max(turn, 1e-12)
+            total += 1
+    return total

@@ -1,0 +1,89 @@
+"""The flow of a model, prepared for one clearance and one direction of time."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from topo_motion.arrays import Array, directions, lengths
+from topo_motion.compiled import loop
+from topo_motion.density.index import Index, build_index
+from topo_motion.motion.cells import Cells
+from topo_motion.motion.confinement import Buffers, Fence, allowed, allows
+from topo_motion.motion.integration import RUNNING, work_for
+from topo_motion.motion.paths import Status
+from topo_motion.motion.routes import RoadMap
+from topo_motion.motion.steering import pick_branch
+from topo_motion.motion.support import Support, tree
+from topo_motion.motion.survey import survey
+
+_OUTSIDE = int(Status.START_OUTSIDE)
+
+
+class Flow:
+    """`cells` are in the order of the support's centres. `sign` is -1 to run time backwards."""
+
+    def __init__(self, cells: Cells, support: Support, clearance: float, sign: float) -> None:
+        self.cells, self.support, self.clearance, self.sign = cells, support, clearance, sign
+        self.fence = support.fence(clearance)
+        radius, centres = support.radius, support.centres
+        seen = survey(cells, 2 * radius)
+        anchors = centres + seen.pull
+        anchors = np.where(allowed(self.fence, anchors, anchors)[:, None], anchors, centres)
+        self.busiest = anchors[seen.passes.argmax()]
+        self._roomy = allowed(self.fence, centres, centres)
+        # Weighting by distance makes the mean of slowness the time that a lap takes.
+        weights = cells.metres * seen.passes * np.where(self._roomy, 1, 1e-3)
+        speed_spread = np.sqrt(seen.pace_spread**2 + cells.speed_variances / cells.speeds**2)
+        columns = [weights / weights.max(), 1 / cells.speeds, speed_spread, seen.spread]
+        self.table = table = np.column_stack([*columns, sign * cells.headings, anchors])
+        wide, wide_rows = build_index(centres, 2.5 * radius)
+        balls, edge, gap = self.fence
+        #: What `integrate` takes.
+        self.field = (tuple(balls), tuple(edge), gap, table, tuple(wide), wide_rows)
+        self._capacity = max(balls.capacity, edge.capacity, wide.capacity)
+
+    def work(self) -> tuple:
+        return work_for(self.cells.dimension, self._capacity)
+
+    @cached_property
+    def road_map(self) -> RoadMap:
+        return RoadMap(self.cells, self.fence, self.support.radius, self.sign)
+
+    @cached_property
+    def refuges(self) -> Any:
+        """The centres that keep the clearance, as a tree."""
+        return tree(self.support.centres[self._roomy if self._roomy.any() else slice(None)])
+
+    def place(self, x: Array, headings: Array, tolerance: float) -> tuple[Array, Array, Array]:
+        """`x` moved in where needed, the heading of its branch, and its status so far."""
+        x, status = x.copy(), np.empty(len(x), np.int64)
+        headings = self.sign * directions(headings)
+        buffers = self.work()[-1]
+        if _place(self.field, x, headings, buffers, status):
+            return x, headings, status
+        depth = np.zeros(len(x))
+        depth[status != RUNNING] = self.support.edge_distance(x[status != RUNNING])
+        near = np.flatnonzero((status != RUNNING) & (depth >= -tolerance))
+        if len(near):
+            moved, fits = self.support.move_inside(x[near], self.fence, self.refuges)
+            fits &= lengths(moved - x[near]) <= tolerance + 2 * self.clearance + self.support.radius
+            x[near[fits]] = moved[fits]
+            _place(self.field, x, headings, buffers, status)
+            status[near[~fits]] = Status.BLOCKED
+        return x, headings, status
+
+
+@loop
+def _place(field: Any, x: Array, headings: Array, buffers: Any, status: Array) -> bool:
+    """Returns whether the fence allows all of `x`."""
+    fence = Fence(Index(*field[0]), Index(*field[1]), field[2])
+    everywhere = True
+    for i in range(len(x)):
+        status[i] = RUNNING if allows(fence, x[i], x[i], Buffers(*buffers)) else _OUTSIDE
+        if status[i] == RUNNING:
+            pick_branch(fence.balls, field[3], x[i], headings[i], Buffers(*buffers))
+        everywhere &= status[i] == RUNNING
+    return everywhere

@@ -1,0 +1,229 @@
+"""The compiled loop that turns steps along the flow into confined trajectories."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from topo_motion.arrays import Array
+from topo_motion.compiled import inline, loop
+from topo_motion.density.index import Index, gather
+from topo_motion.motion.confinement import (
+    Buffers,
+    Fence,
+    allows,
+    apart,
+    covered_span,
+    dot,
+    keeps_clear,
+)
+from topo_motion.motion.paths import Status
+from topo_motion.motion.steering import (
+    HEADING,
+    SLOWNESS,
+    Guide,
+    copy,
+    find_way_on,
+    normalise,
+    sense,
+    steer,
+    wander,
+)
+
+RUNNING = -1  # the status of a path that had not ended when the steps ran out
+_OK, _REACHED, _END, _BLOCKED = map(
+    int, (Status.OK, Status.REACHED_GOAL, Status.END_OF_PATH, Status.BLOCKED)
+)
+_SHORTEST, _LONGEST = 0.25, 3.0  # strides, in radii
+_TURN = 0.15  # radians in a stride
+_PURSUIT = 2.0  # radii to the point of a route that is aimed at
+_MOST_LOST = 0.005  # the share of the time that keeping chords inside may cost
+
+# A vehicle's state is the rows of one array. The last row holds its numbers.
+_X, _FACING, _WAY, _NUMBERS = range(4)
+_SPEED, _STRIDE, _DRIVEN, _WAYPOINT = range(4)
+
+
+class Orders(NamedTuple):
+    """What is asked of one path."""
+
+    distance: float
+    route: Array  # (n, k), the points to pass; empty to follow the flow
+    waves: Array  # (k + 1, n, 2), frequencies and phases of noise; n = 0 for the mean flow
+
+
+class Work(NamedTuple):
+    state: Array
+    saved: Array
+    mean: Array
+    probe: Array
+    way: Array
+    target: Array
+    outer: Buffers
+    inner: Buffers
+
+
+def work_for(k: int, capacity: int) -> tuple:
+    """The fields of a `Work`, as plain tuples."""
+    vectors = np.zeros((14, max(4, HEADING + 2 * k)))
+    found, squared = np.empty((2, capacity), np.uint32), np.empty((2, capacity))
+    outer, inner = (found[0], squared[0], vectors[12]), (found[1], squared[1], vectors[13])
+    return vectors[:4], vectors[4:8], *vectors[8:12], outer, inner
+
+
+@inline
+def _pursue(route: Array, radius: float, work: Work, k: int) -> float:
+    """Aim at the route a little ahead. Returns the distance to its end, if that is the aim."""
+    x, numbers = work.state[_X], work.state[_NUMBERS]
+    aim = int(numbers[_WAYPOINT])
+    while aim < len(route) - 1 and apart(x, route[aim], k) < (_PURSUIT * radius) ** 2:
+        aim += 1
+    numbers[_WAYPOINT] = aim
+    for axis in range(k):
+        work.way[axis] = route[aim, axis] - x[axis]
+    normalise(work.way, k)
+    return np.sqrt(apart(x, route[aim], k)) if aim == len(route) - 1 else np.inf
+
+
+@loop
+def _stride(fence: Fence, guide: Guide, orders: Orders, work: Work, left: float) -> tuple:
+    """Advance by the midpoint rule for up to `left` seconds. Returns the time taken and a status."""
+    balls, k, radius = fence.balls, len(fence.balls.low), fence.balls.radius
+    x, facing, numbers = work.state[_X], work.state[_FACING], work.state[_NUMBERS]
+    way, target, mean, outer = work.way, work.target, work.mean, work.outer
+    while True:
+        seconds = left / np.ceil(left * numbers[_SPEED] / numbers[_STRIDE])
+        length = seconds * numbers[_SPEED]
+        for axis in range(k):
+            work.probe[axis] = x[axis] + length / 2 * work.state[_WAY, axis]
+        count = gather(balls, work.probe, outer.found, outer.squared)
+        moves = sense(balls, guide.table, work.probe, facing, outer, count, mean)
+        if orders.waves.shape[1]:
+            wander(orders.waves, numbers[_DRIVEN], radius, mean, k)
+        to_goal, to_go = np.inf, orders.distance - numbers[_DRIVEN]
+        if len(orders.route):
+            to_goal, moves = _pursue(orders.route, radius, work, k), count > 0
+            copy(way, mean[HEADING:], k)
+        else:
+            steer(work.probe, mean, radius, way, k)
+        speed = 1 / mean[SLOWNESS] if count else numbers[_SPEED]
+        length = min(seconds * speed, to_goal, to_go)
+        if moves:
+            for axis in range(k):
+                target[axis] = x[axis] + length * way[axis]
+            low, high = covered_span(balls, outer.found, count, x, target, 0.5)
+            if low < 0 and high > 1:
+                moves = fence.clearance == 0 or keeps_clear(fence, x, target, work.inner)
+            else:
+                moves = allows(fence, x, target, work.inner)
+        if moves:
+            break
+        if seconds * numbers[_SPEED] > 1.01 * _SHORTEST * radius:
+            numbers[_STRIDE] = max(seconds * numbers[_SPEED] / 2, _SHORTEST * radius)
+            continue
+        row = find_way_on(fence, guide, x, facing, outer, work.inner)
+        if row < 0:
+            return 0.0, _END if row == -1 or fence.clearance == 0 else _BLOCKED
+        copy(guide.table[row, HEADING:], mean[HEADING:], k)
+        for axis in range(k):
+            way[axis] = balls.points[row, axis] - x[axis]
+        speed, to_goal = 1 / guide.table[row, SLOWNESS], np.inf
+        length = min(seconds * speed, np.sqrt(dot(way, way, k)), to_go)
+        normalise(way, k)
+        for axis in range(k):
+            target[axis] = x[axis] + length * way[axis]
+        break
+
+    turn = np.sqrt(apart(facing, mean[HEADING:], k)) + 1e-9
+    stride = min(max(length, _SHORTEST * radius) * _TURN / turn, 2 * numbers[_STRIDE])
+    numbers[_STRIDE] = min(max(stride, _SHORTEST * radius), _LONGEST * radius)
+    numbers[_SPEED] = speed
+    numbers[_DRIVEN] += length
+    copy(target, x, k)
+    copy(mean[HEADING:], facing, k)
+    copy(way, work.state[_WAY], k)
+    return seconds, _REACHED if length == to_goal else _OK if length == to_go else RUNNING
+
+
+@inline
+def _copy_state(source: Array, target: Array, k: int) -> None:
+    for row in range(4):
+        copy(source[row], target[row], max(k, 4))
+
+
+@loop
+def _drive(
+    fence: Fence, guide: Guide, orders: Orders, work: Work, dt: float, xs: Array, vs: Array
+) -> tuple:
+    """Fill one path from its first point and heading. Returns its length and status.
+
+    The length is 0 if `dt` is too long for the chords to stay inside.
+    """
+    k, state, numbers = len(fence.balls.low), work.state, work.state[_NUMBERS]
+    copy(xs[0], state[_X], k)
+    copy(vs[0], state[_FACING], k)
+    copy(vs[0], state[_WAY], k)
+    count = gather(fence.balls, xs[0], work.outer.found, work.outer.squared)
+    sense(fence.balls, guide.table, xs[0], vs[0], work.outer, count, work.mean)
+    numbers[_SPEED], numbers[_STRIDE] = 1 / work.mean[SLOWNESS], _LONGEST * fence.balls.radius
+    numbers[_DRIVEN] = numbers[_WAYPOINT] = lost = 0.0
+    for axis in range(k):
+        vs[0, axis] = numbers[_SPEED] * work.mean[HEADING + axis]
+    for step in range(1, len(xs)):
+        seconds, status = _stride(fence, guide, orders, work, dt)
+        if seconds == 0:
+            return step, status
+        for axis in range(k):  # strides give the velocity halfway between two points
+            vs[step - 1, axis] = (vs[step - 1, axis] + numbers[_SPEED] * state[_WAY, axis]) / 2
+        if seconds < dt and status == RUNNING:
+            _copy_state(state, work.saved, k)
+            left, allowance = dt - seconds, _MOST_LOST * dt * len(xs)
+            while left > 1e-9 * dt and status == RUNNING:
+                taken, status = _stride(fence, guide, orders, work, left)
+                left -= taken
+            if not allows(fence, xs[step - 1], state[_X], work.inner):
+                _copy_state(work.saved, state, k)  # the first stride alone is always allowed
+                lost, status = lost + dt - seconds, RUNNING
+                if lost > allowance:
+                    return 0, RUNNING
+        for axis in range(k):
+            xs[step, axis], vs[step, axis] = state[_X, axis], numbers[_SPEED] * state[_WAY, axis]
+        if status != RUNNING:
+            return step + 1, status
+    return len(xs), RUNNING
+
+
+@loop
+def integrate(field: Any, asked: Any, scratch: Any, out: Any, first: int, last: int) -> bool:
+    """Drive the paths numbered `first` up to `last`; False if the time step is too long.
+
+    The arguments are plain tuples, which numba recognises much faster than named ones.
+    """
+    balls, edge, clearance, table, wide, wide_rows = field
+    fence, guide = (
+        Fence(Index(*balls), Index(*edge), clearance),
+        Guide(table, Index(*wide), wide_rows),
+    )
+    dt, distance, routes, route_bounds, waves = asked
+    state, saved, mean, probe, way, target, outer, inner = scratch
+    work = Work(state, saved, mean, probe, way, target, Buffers(*outer), Buffers(*inner))
+    positions, velocities, lengths, statuses = out
+    k = len(fence.balls.low)
+    for i in range(first, last):
+        lengths[i] = 1
+        if statuses[i] == RUNNING:
+            orders = Orders(distance, routes[route_bounds[i] : route_bounds[i + 1]], waves[i])
+            lengths[i], statuses[i] = _drive(
+                fence, guide, orders, work, dt, positions[i], velocities[i]
+            )
+            if lengths[i] == 0:
+                return False
+        else:
+            for axis in range(k):
+                velocities[i, 0, axis] = 0.0
+        for step in range(lengths[i], positions.shape[1]):
+            for axis in range(k):
+                positions[i, step, axis] = positions[i, step - 1, axis]
+                velocities[i, step, axis] = 0.0
+    return True

@@ -1,0 +1,107 @@
+"""From whatever `learn` was given to one summary, a file at a time."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from topo_motion.errors import InputError
+from topo_motion.motion.archive import is_archive
+from topo_motion.motion.model import MotionModel, load
+from topo_motion.motion.settings import Settings
+from topo_motion.motion.summary import Summary, summarize, wanted_projection
+from topo_motion.recordings.reading import expand, read
+from topo_motion.recordings.recording import Recording
+
+Source = Path | Recording | Summary | MotionModel
+Progress = Callable[[int, int, str], object]
+
+_WORTH_PROCESSES = 200e6  # bytes; less is read before the processes have started
+_MOST_PROCESSES = 8
+_AHEAD = 32  # files under way at once; their summaries wait in memory
+
+
+def as_sources(given: Any) -> list[Source]:
+    """`given` as a flat list, with each folder of logs replaced by the logs."""
+    if isinstance(given, str | os.PathLike):
+        path = Path(given).expanduser()
+        return [path] if is_archive(path) else list(expand(path))
+    if isinstance(given, Recording | Summary | MotionModel):
+        return [given]
+    if not isinstance(given, Iterable) or hasattr(given, "shape") or isinstance(given, bytes):
+        raise InputError(
+            f"cannot learn from a {type(given).__name__}; pass a path, a list of paths, or "
+            "Recording.from_arrays(t, positions)"
+        )
+    # A file named twice would pass for a second lap on the very same line.
+    sources = [source for item in given for source in as_sources(item)]
+    unique = {s.resolve() if isinstance(s, Path) else id(s): s for s in sources}
+    if not unique:
+        raise InputError("there is nothing to learn from; pass at least one recording")
+    return list(unique.values())
+
+
+def as_recording(source: Path | Recording, settings: Settings) -> Recording:
+    if isinstance(source, Recording):
+        return source
+    return read(
+        source, topic=settings.topic, columns=settings.columns, dimensions=settings.dimensions
+    )
+
+
+def summarize_source(source: Source, settings: Settings) -> Summary:
+    """The step that runs once for each file, on any executor."""
+    if isinstance(source, Path) and is_archive(source):
+        source = load(source)
+    if isinstance(source, Path | Recording):
+        return summarize(as_recording(source, settings), settings)
+    summary = source.summary if isinstance(source, MotionModel) else source
+    wanted = wanted_projection(settings)
+    return summary.in_projection(wanted) if wanted else summary
+
+
+def summarize_all(
+    sources: list[Source], settings: Settings, executor: Executor | None, progress: Progress
+) -> Summary:
+    """Merge in the order given, so that every executor gives the same result."""
+    with ExitStack() as stack:
+        if executor is None and _worth_processes(sources):
+            import loky  # unlike multiprocessing, it needs no __main__ guard in the caller's script
+
+            workers = min(loky.cpu_count(), len(sources), _MOST_PROCESSES)
+            executor = stack.enter_context(loky.ProcessPoolExecutor(workers))
+        progress(0, len(sources), "reading")
+        for done, summary in enumerate(_summaries(sources, settings, executor), 1):
+            total: Summary = summary if done == 1 else total.merged(summary).compacted(settings)  # noqa: F821
+            progress(done, len(sources), "reading")
+    return total
+
+
+def _summaries(
+    sources: list[Source], settings: Settings, executor: Executor | None
+) -> Iterator[Summary]:
+    if executor is None:
+        yield from (summarize_source(source, settings) for source in sources)
+        return
+    waiting: deque[Future[Summary]] = deque()
+    try:
+        for source in sources:
+            waiting.append(executor.submit(summarize_source, source, settings))
+            if len(waiting) >= _AHEAD:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        for future in waiting:
+            future.cancel()
+
+
+def _worth_processes(sources: list[Source]) -> bool:
+    paths = [source for source in sources if isinstance(source, Path)]
+    files = (file for path in paths for file in (path, *path.glob("*")) if file.is_file())
+    return len(paths) > 1 and sum(file.stat().st_size for file in files) > _WORTH_PROCESSES

@@ -1,0 +1,1 @@
+"""Cleaning: `track.clean` runs the stages in the other files."""

@@ -1,0 +1,39 @@
+"""Standing time, with the drift of a parked receiver."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from topo_motion.arrays import Array, lengths, weighted_quantile
+from topo_motion.recordings.cleaning.stretches import Stretches
+
+_WINDOWS = (4.0, 16.0, 64.0)  # seconds
+_STILL, _SLOW = 0.02, 0.3  # shares of the typical speed
+
+
+def typical_speed(speeds: Array) -> float:
+    """A median weighted by the square of speed, which hours of parking do not move."""
+    sample = speeds[:: 1 + len(speeds) // 20_000]
+    return weighted_quantile(sample, np.minimum(sample, np.quantile(sample, 0.995)) ** 2, 0.5)
+
+
+def find_standing(fixes: Stretches, speeds: Array) -> Array:
+    """Which smoothed fixes are all but still, or wander slowly and get nowhere."""
+    typical = typical_speed(speeds)
+    standing = speeds <= _STILL * typical
+    slow = np.flatnonzero(speeds < _SLOW * typical)
+    odometer = np.r_[0, np.cumsum(fixes.steps)]
+    for window in (*_WINDOWS, *(-seconds for seconds in _WINDOWS)):
+        other = np.minimum(np.searchsorted(fixes.t, fixes.t[slow] + window), len(fixes) - 1)
+        driven = np.abs(odometer[other] - odometer[slow])
+        gained = lengths(fixes.positions[other] - fixes.positions[slow])
+        reach = typical * np.abs(fixes.t[other] - fixes.t[slow])
+        standing[slow] |= (gained < 0.5 * driven) & (driven < _SLOW * reach) & (gained < reach / 12)
+
+    # Drift leaves short, slow scraps between the parts found so far.
+    starts = np.r_[0, np.flatnonzero(standing[1:] != standing[:-1]) + 1]
+    counts = np.diff(np.r_[starts, len(fixes)])
+    lows, highs = (f.reduceat(fixes.positions, starts) for f in (np.minimum, np.maximum))
+    short = lengths(highs - lows) < 2.0 * typical
+    crawling = np.add.reduceat(speeds, starts) < _SLOW * typical * counts
+    return standing | np.repeat(short & crawling, counts)

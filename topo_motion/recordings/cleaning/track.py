@@ -1,0 +1,93 @@
+"""From a recording as it came to the track that was driven."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from topo_motion.arrays import Array, lengths
+from topo_motion.recordings.cleaning.faults import drop_bursts, drop_spikes
+from topo_motion.recordings.cleaning.smoothing import smooth
+from topo_motion.recordings.cleaning.stamps import order_stamps, usual_gap_limit
+from topo_motion.recordings.cleaning.standing import find_standing
+from topo_motion.recordings.cleaning.stretches import Stretches
+from topo_motion.recordings.recording import Recording
+
+_SHORTEST_STRETCH = 5  # fixes
+
+
+@dataclass(frozen=True)
+class Track:
+    """Smoothed fixes of a moving vehicle. It is empty if nothing was driven."""
+
+    t: Array  # (n,), rising; shifted after a restart of the clock
+    positions: Array  # (n, k)
+    velocities: Array  # (n, k)
+    joined: Array  # (n - 1,), whether the step to the next fix was driven
+    rows: Array  # (n,), where each fix stands in the recording
+    noise: float
+    dropped: dict[str, int]  # by reason, the reader's included
+    gaps: int
+    notes: tuple[str, ...]
+
+    @cached_property
+    def steps(self) -> Array:
+        """The distance driven from each fix to the next: zero across a gap."""
+        return lengths(np.diff(self.positions, axis=0)) * self.joined
+
+
+def clean(recording: Recording) -> Track:
+    """Drop what is not driving, split at gaps and jumps, smooth, and estimate velocities."""
+    fixes = Stretches(recording.t, recording.positions)
+    fixes.dropped.update(recording.dropped)
+    gaps = _drop_faults(fixes)
+    smoothed = smooth(fixes) if len(fixes) else None
+    velocities, noise, notes = np.zeros_like(fixes.positions), 0.0, recording.notes
+    if smoothed is None:
+        fixes.drop(np.ones(len(fixes), bool), "standing")
+        velocities = velocities[:0]
+    else:
+        fixes.positions, noise = smoothed.positions, smoothed.noise
+        standing = find_standing(fixes, lengths(smoothed.velocities))
+        fixes.cut_out(standing, "standing")
+        velocities = smoothed.velocities[~standing]
+    if recording.velocities is not None and len(fixes):
+        recorded = recording.velocities[fixes.rows]
+        believed = _agreeing(recorded, velocities)
+        velocities[believed] = recorded[believed]
+        if not believed.any():
+            notes += ("the recorded velocities disagree with the positions, and were not used",)
+    dropped = dict(fixes.dropped)
+    return Track(
+        fixes.t, fixes.positions, velocities, fixes.joined, fixes.rows, noise, dropped, gaps, notes
+    )
+
+
+def _drop_faults(fixes: Stretches) -> int:
+    """Returns the number of gaps in the recording."""
+    gaps = 0
+    if len(fixes) >= _SHORTEST_STRETCH:
+        order_stamps(fixes)
+    if len(fixes) >= _SHORTEST_STRETCH:
+        longest_wait = usual_gap_limit(fixes)
+        waited = np.diff(fixes.t) > longest_wait
+        gaps = int(np.count_nonzero(waited & (np.diff(fixes.rows) == 1)))
+        fixes.split(waited)
+        drop_bursts(fixes)
+        fixes.split(np.diff(fixes.t) > longest_wait)
+        drop_spikes(fixes)
+        fixes.split(np.diff(fixes.t) > longest_wait)
+    counts = np.diff(fixes.bounds)
+    fixes.drop(np.repeat(counts < _SHORTEST_STRETCH, counts), "isolated fix")
+    return gaps
+
+
+def _agreeing(recorded: Array, estimated: Array) -> Array:
+    """Where recorded velocities match the positions; nowhere if their frame or unit is off."""
+    speeds = lengths(estimated)
+    close = lengths(recorded - estimated) < 0.1 * speeds
+    if close.mean() < 0.8 or abs(lengths(recorded[close]).sum() / speeds[close].sum() - 1) > 0.02:
+        return np.zeros(len(speeds), bool)
+    return close
