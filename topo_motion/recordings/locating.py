@@ -20,11 +20,11 @@ _TEXTS = {
     "nmea": rb"\$[A-Z]{2}(RMC|GGA|GLL|GNS|GSV|GSA),",
 }
 _REFUSED = {
-    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "this is a workbook or an archive; save it as CSV, or unpack it",
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "this is a workbook or archive; save it as CSV, or unpack it",
     rb"\x1f\x8b|BZh\d|\xfd7zXZ": "this file is compressed; unpack it first",
     rb"\xff\xfe|\xfe\xff": "this text is UTF-16; save it as UTF-8",
     rb"(\xef\xbb\xbf)?\s*\Z": "the file is empty; check that the recording was saved",
-    rb"(?s).{0,511}?\0|(\xef\xbb\xbf)?\s*[<{]": (
+    rb"([^\0]{0,1023}\0){4}|(\xef\xbb\xbf)?\s*[<{]": (
         "unknown format; use a ROS bag, a table (CSV), or a GPX, NMEA, VBO or TUM file"
     ),
 }
@@ -50,7 +50,7 @@ def format_of(path: Path) -> str:
         if re.search(mark, head):
             return kind
     for mark, message in _REFUSED.items():
-        if re.match(mark, head):
+        if re.match(mark, head.rstrip(b"\0")):  # a power cut leaves a tail of zeros
             raise ReadError(message)
     return "table"
 
@@ -71,7 +71,11 @@ def bag_files(path: Path) -> list[Path]:
             raise ReadError(f"the bag {folder.name} has no .mcap or .db3 file; copy all of it")
         listed = {name[1] for name in parts.values() if name[0] in metadata}
         parts = {file: name for file, name in parts.items() if name[1] in listed or not listed}
-    elif len(parts) < len(logs) or len({name[1] for name in parts.values()}) > 1:
+    elif (
+        len(parts) < len(logs)
+        or len({name[1] for name in parts.values()}) > 1
+        or any(entry.is_dir() and _logs_in(entry) for entry in _entries(folder))
+    ):
         return []
     # A compression that was interrupted leaves the original beside its partial copy.
     return [file for file, name in parts.items() if not (name[3] and file.with_suffix("") in parts)]
@@ -97,7 +101,8 @@ def expand(path: PathLike) -> list[Path]:
 
 def _walk(folder: Path) -> list[Path]:
     inner = [e for e in _entries(folder) if e.is_dir() and not e.is_symlink()]
-    own = [folder] if bag_files(folder) else _logs_in(folder)
+    is_bag = bag_files(folder) and ((folder / _METADATA).is_file() or len(_logs_in(folder)) > 1)
+    own = [folder] if is_bag else _logs_in(folder)
     return own + [log for entry in inner for log in _walk(entry)]
 
 

@@ -8,6 +8,7 @@ from struct import Struct, unpack_from
 from topo_motion.recordings.bags.storage import Buffer, Chunk, ChunkedStorage, Message
 
 _FOOTER, _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _MESSAGE_INDEX = range(2, 8)
+_DATA_END = 0x0F
 _record_head = Struct("<BQH").unpack_from  # opcode, length, and the id that most records start with
 _message_head = Struct("<BQ6xQ").unpack_from
 _MESSAGE_DATA = 31
@@ -43,6 +44,8 @@ class Mcap(ChunkedStorage):
             self.ros1 |= encoding == "ros1"
             readable = encoding in ("cdr", "ros1", "")
             self.channels[number] = topic, kind if readable else f"{kind} as {encoding}"
+        elif opcode == _DATA_END:
+            self.finished = True
         elif opcode == _FOOTER and not chunk.start:
             self.finished = True
             return end

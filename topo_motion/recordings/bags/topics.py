@@ -59,7 +59,7 @@ def _read_obvious(bag: Bag) -> Fixes:
                 raise
             break
         if _moves(fixes):
-            others = ", ".join(topic for topic in usable if topic != topics[0])
+            others = ", ".join(t for t in usable if t != topics[0] and not t.endswith("_static"))
             return fixes.noting(f"chose {fixes.part} over {others}") if others else fixes
         idle.append(fixes)
     return idle[0]

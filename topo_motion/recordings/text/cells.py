@@ -18,6 +18,9 @@ COMMENT = re.compile(r'^[ \t"]*(?:#(?![A-Z/0]+[!?A]\W)|%|//).*', re.MULTILINE)  
 _HEAD = 1 << 18
 _CHUNK_ROWS = 100_000
 _LONGEST_TEXT = 64
+_PLAIN_SIGNS = str.maketrans("−－．", "--.")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'’\s]\d{3})+([.,]\d*)?")
+_ACCOUNTING = re.compile(r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$")  # (1.5) and 1.5-
 _ANGLE = re.compile(
     r"([NSEW]?)\s*(-?)(\d+\.?\d*)(?:[^\d.NSEW]+(\d+\.?\d*))?(?:[^\d.NSEW]+(\d+\.?\d*))?"
     r"[^\dA-Z]*([NSEW]?)"
@@ -107,12 +110,11 @@ def _floats(cells: Any, decimal: str) -> Array:
 
 
 def to_number(cell: str, decimal: str) -> float:
-    """A number as people type it: with grouped digits, or as an angle with a hemisphere."""
-    text = cell.strip().replace("−", "-")
-    grouping = "." if decimal == "," else ","
-    text = (
-        re.sub(rf"(?<=\d)[{grouping}'’\s](?=\d{{3}}(?!\d))", "", text) if _grouped(text) else text
-    )
+    """A number as people type it: grouped, in accounting form, or an angle with a hemisphere."""
+    text = cell.strip()[:_LONGEST_TEXT].translate(_PLAIN_SIGNS)
+    text = _ACCOUNTING.sub(r"-\1\2", text)
+    if _GROUPED.fullmatch(text):
+        text = re.sub(rf"[{'.' if decimal == ',' else ','}'’\s]", "", text)
     text = text.replace(",", ".") if decimal == "," else text
     try:
         return float(text)
@@ -122,7 +124,3 @@ def to_number(cell: str, decimal: str) -> float:
         return np.nan
     size = sum(float(part or 0) / 60**place for place, part in enumerate(angle.groups()[2:5]))
     return -size if angle[2] or {angle[1], angle[6]} & {"S", "W"} else size
-
-
-def _grouped(text: str) -> bool:
-    return bool(re.fullmatch(r"[-+]?[1-9]\d{0,2}([.,'’\s]\d{3})+([.,]\d*)?", text))

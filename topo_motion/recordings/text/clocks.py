@@ -75,7 +75,7 @@ def from_text(texts: Array) -> Array:
 
 
 def from_numbers(values: Array, metres: Array) -> tuple[Array, str]:
-    """Seconds, and the unit taken, of a time column that states none. `metres` are the positions."""
+    """Seconds, and the unit taken, of times with no stated unit at the positions `metres`."""
     known = np.isfinite(values)
     steps = np.abs(np.diff(values[known]))
     if not steps.any():

@@ -11,6 +11,7 @@ from topo_motion.errors import InputError, ReadError
 from topo_motion.recordings.text.clocks import SECONDS_IN
 
 LENGTHS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "km": 1000.0, "ft": 0.3048, "in": 0.0254}
+LENGTHS |= {"yd": 0.9144, "mi": 1609.344}
 ANGLES = {"deg": 1.0, "rad": 180 / math.pi, "dege7": 1e-7, "semicircles": 180 / 2**31}
 SPEEDS = {
     "m/s": 1.0,
@@ -29,7 +30,7 @@ _SPELLINGS = {
     "ns": "ns|nsecs?|nanos|nanosecs?|nanoseconds?",
     "min": "mins?|minutes?",
     "h": "hrs?|hours?",
-    "d": "days?",
+    "d": "days",
     "hhmmss": r"hhmmss(\.s+)?",
     "m": "met(er|re)s?",
     "cm": "centimet(er|re)s?",
@@ -37,6 +38,8 @@ _SPELLINGS = {
     "km": "kilomet(er|re)s?",
     "ft": "feet|foot",
     "in": "inch(es)?",
+    "yd": "yards?",
+    "mi": "miles?",
     "deg": "(°|\ufffd|degs?|degrees?|dd)[ne]?|decimaldegrees",
     "rad": "radians?",
     "dege7": "e7|1e-?7(deg)?",
@@ -96,10 +99,8 @@ class Column:
             r"(?:[cm]?m|km|ft)/[sh]\b|e7|[^\W\d_]+|\d+", re.sub("g[pn]s+", " ", spaced)
         )
         suffix = _unit(words[-1]) if words and not bracketed else ""
-        if suffix in (_TIMES if len(words) == 1 else _UNITS) and words not in (["d"], ["h"], ["s"]):
-            if suffix != "d" and words[-1] not in ("min", "h"):
-                words, unit = words[:-1], suffix
-                words = words[:-1] if words[-1:] == ["in"] else words
+        if suffix in (_UNITS if len(words) > 1 else ("s", "ms", "us", "ns")):
+            words, unit = words[: -2 if words[-2:-1] == ["in"] else -1], suffix
         return cls(index, title, tuple(words), _unit(unit))
 
     def factor(self, role: str) -> float:

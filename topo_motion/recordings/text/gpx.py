@@ -14,6 +14,10 @@ from topo_motion.recordings.fixes import NO_FIX, Fixes
 from topo_motion.recordings.text.clocks import from_text
 
 _LONGEST_TIME = 48
+_ENDS_EARLY = {
+    expat.errors.codes[error]
+    for error in (expat.errors.XML_ERROR_NO_ELEMENTS, expat.errors.XML_ERROR_UNCLOSED_TOKEN)
+}
 
 
 class _Track:
@@ -50,8 +54,7 @@ def read_gpx(path: Path) -> Fixes:
         with path.open("rb") as stream:
             parser.ParseFile(stream)
     except (expat.ExpatError, LookupError, ValueError) as error:
-        cut = parser.ErrorByteIndex > path.stat().st_size - 256 or "no element" in str(error)
-        if not (cut and track.times):
+        if parser.ErrorCode not in _ENDS_EARLY or not track.times:
             raise ReadError(f"the XML is broken ({error}); mend it, or export again") from error
         notes.append(f"{path.name} is cut short at line {parser.ErrorLineNumber}; the rest is lost")
     if not any(track.times):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from dataclasses import dataclass
+from itertools import islice
 from statistics import median_low
 
 import numpy as np
@@ -23,6 +24,7 @@ class Layout:
     """`sample` holds the first rows, cut into cells. `titled` is false if there is no header."""
 
     separator: str
+    commoner_mark: str
     first_line: int
     columns: list[Column]
     sample: list[list[str]]
@@ -39,39 +41,43 @@ class Layout:
             mark = re.fullmatch(r"[^.,:]*(?:([.,])\d{3})*([.,])\d+[^.,:]*", cell)
             if mark and mark[1] != mark[2] and not re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cell):
                 return mark[2]
-        return "," if self.separator != "," and any("," in cell for cell in cells) else "."
+        return self.commoner_mark
 
 
 def find_layout(lines: list[str], chosen: dict[str, str]) -> Layout:
-    numeric = [line for line in lines if len(re.findall(r"\d+", line[:999])) > 1]
-    numeric = [line for line in numeric if not COMMENT.match(line)][-_SAMPLE_ROWS:]
-    if not numeric:
-        raise ReadError("found no rows of numbers; use a log with a time and a position a row")
-    separator = next(
-        (s for s in _SEPARATORS if median_low(len(_split(line, s)) for line in numeric) > 2), ","
-    )
+    separator = _separator(lines)
     rows = [_split(line, separator) for line in lines[: _HEADER_ROWS + _SAMPLE_ROWS]]
-    data = [n for n, row in enumerate(rows) if _is_data(row) and not COMMENT.match(lines[n])]
+    is_data = [_is_data(row) and not COMMENT.match(lines[n]) for n, row in enumerate(rows)]
+    data = np.flatnonzero(is_data).tolist()
     if not data:
         raise ReadError("found no rows of numbers; use a log with a time and a position a row")
     width = median_low(len(rows[n]) for n in data)
-    titles = {n: _titles(lines[n], separator) for n in range(data[-1]) if n not in data}
+    titles = {n: _titles(lines[n], separator) for n in range(data[-1]) if not is_data[n]}
     header = _header({n: row for n, row in titles.items() if not _is_data(row)}, chosen, width)
     data = [n for n in data if header is None or n > header]
-    sample = [rows[n] for n in data[:_SAMPLE_ROWS]]
+    sample, body = [rows[n] for n in data[:_SAMPLE_ROWS]], "\n".join(lines[data[0] :])
+    mark = "," if separator != "," and body.count(",") > body.count(".") else "."
     if header is None:
-        return Layout(
-            separator, data[0], [Column(i, str(i + 1)) for i in range(width)], sample, False
-        )
-    if median_low(len(_trimmed(row)) for row in sample) > len(titles[header]):
+        columns = [Column(index, str(index + 1)) for index in range(width)]
+        return Layout(separator, mark, data[0], columns, sample, titled=False)
+    surplus = median_low(len(_trimmed(row)) for row in sample) - len(titles[header])
+    if surplus > 0 or (surplus and separator == " "):  # titles would sit over the wrong cells
         raise ReadError(
-            f"the rows have more cells than the header on line {header + 1}; title every column, "
-            "and separate cells with semicolons if numbers have decimal commas"
+            f"the header on line {header + 1} does not match the number of cells in the rows; "
+            "give each column one title, and use a separator that no cell holds, such as ;"
         )
     below = (titles[n] for n in range(header + 1, data[0]) if any(titles[n]))
     units = dict(enumerate(next((row for row in below if len(row) > 1), [])))
     columns = [Column.titled(i, title, units.get(i, "")) for i, title in enumerate(titles[header])]
-    return Layout(separator, data[0], columns, sample, True)
+    return Layout(separator, mark, data[0], columns, sample, titled=True)
+
+
+def _separator(lines: list[str]) -> str:
+    """The first that cuts most of the lines richest in numbers into three cells, or else two."""
+    lines = [line for line in lines[-_SAMPLE_ROWS:] if not COMMENT.match(line)]
+    rich = [line for line in lines if len(re.findall(r"\d+", line)) > 2] or lines or [""]
+    widths = {mark: median_low(len(_split(line, mark)) for line in rich) for mark in _SEPARATORS}
+    return max(_SEPARATORS, key=lambda mark: min(widths[mark], 3))
 
 
 def _header(rows: dict[int, list[str]], chosen: dict[str, str], width: int) -> int | None:
@@ -108,5 +114,8 @@ def _trimmed(row: list[str]) -> list[str]:
 
 
 def _is_data(row: list[str]) -> bool:
-    numbers = (cell for cell in row if cell and np.isfinite(to_number(cell, ",")))
-    return next(numbers, None) is not None and next(numbers, None) is not None
+    """Whether a row has two numbers or times, or one and nothing else, as before a first fix."""
+    filled = [cell for cell in row if cell]
+    numbers = (c for c in filled if re.search(r"\d:\d\d", c) or np.isfinite(to_number(c, ",")))
+    count = len(list(islice(numbers, 2)))
+    return count == 2 or (count == len(filled) == 1 and len(row) > 2 and row[0][:1].isdigit())

@@ -148,7 +148,7 @@ def _check_units(places: Array, geodetic: bool, first: Column, second: Column, s
 def _best_time(
     columns: list[Column], cells: dict[int, Array], date: Column | None, metres: Array
 ) -> tuple[Column, Array, tuple[str, ...]]:
-    """Of the columns that may be the time, the one that rises most steadily."""
+    """Of the columns that may be the time, the one by which the motion is steadiest."""
     whole = [column for column in columns if column.unit == "s"]
     readings = []
     for column in columns:
@@ -165,7 +165,9 @@ def _best_time(
             t, unit = clocks.from_numbers(values, metres)
         guessed = unit not in (column.unit, "s")
         readings.append((column, t, (f"took {column.title} to be in {unit}",) * guessed))
-    column, t, notes = min(readings, key=lambda reading: _unsteadiness(reading[1]))
+    if len(readings) > 1:
+        readings.sort(key=lambda reading: _unsteadiness(reading[1], metres))
+    column, t, notes = readings[0]
     if not np.isfinite(t).any():
         raise ReadError(
             f"cannot read {column.title} as a time; use seconds, hh:mm:ss or a date with a time, "
@@ -174,14 +176,17 @@ def _best_time(
     return column, t, notes
 
 
-def _unsteadiness(t: Array) -> tuple[float, float]:
-    """The share of steps that do not go forwards, then their jitter; rounded, so that ties tie."""
-    steps = np.diff(t) * (-1 if t[-1] < t[0] else 1)
-    forwards = steps[steps > 0]
-    if len(forwards) < 2:
-        return 1.0, 0.0
-    jitter = np.minimum(np.abs(np.diff(forwards)) / np.median(forwards), 1).mean()
-    return round(1 - len(forwards) / len(steps), 2), round(float(jitter), 2)
+def _unsteadiness(t: Array, metres: Array) -> float:
+    """How much the speed that this clock implies jumps from one new position to the next.
+
+    A logger's own tick is regular, yet it is the receiver's clock that says when a fix was taken.
+    """
+    lengths = np.linalg.norm(np.diff(metres, axis=0), axis=1)
+    steps = np.diff(t[np.r_[True, lengths > 0]])
+    steps *= 1 if np.count_nonzero(steps > 0) >= np.count_nonzero(steps < 0) else -1
+    with np.errstate(all="ignore"):
+        jumps = np.abs(np.diff(np.log(lengths[lengths > 0] / steps)))
+    return round(float(np.fmin(jumps, 1).sum() / max(len(jumps), 1)), 3)  # so that ties tie
 
 
 def _has_no_fix(status: Array, column: Column) -> Array:
