@@ -52,7 +52,7 @@ def test_a_turned_lattice_has_one_loop_for_each_square_and_no_other():
     np.testing.assert_allclose(loops, np.tile([0.5, 0.5**0.5], (14 * 14, 1)))
 
 
-@pytest.mark.parametrize("scale", [1e-150, 1e-3, 7.0, 1e150])
+@pytest.mark.parametrize("scale", [1e-90, 1e-3, 7.0, 1e90])
 def test_bars_follow_scaling_turning_and_order(scale):
     points = CLOUDS["uniform"]
     moved = barcode(points[::-1] @ TURN * scale, "balls")

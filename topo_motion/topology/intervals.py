@@ -35,6 +35,13 @@ class Barcode(list[Array]):
         self.error = error
         self.max_radius = max_radius
 
+    def cut_off(self, radius: float) -> Barcode:
+        """This barcode as far as `radius`."""
+        if radius >= self.max_radius:
+            return self
+        bars = [np.where(b > radius, math.inf, b)[b[:, 0] < radius] for b in self]
+        return Barcode(bars, self.error, radius)
+
 
 class Interval(NamedTuple):
     """The radii above `low`, up to and including `high`, and the Betti numbers there."""
