@@ -71,10 +71,13 @@ SAVED = {
     "stamp halves": "header.stamp.sec,header.stamp.nanosec,x,y\n"
     + lines(np.arange(40) // 10, np.arange(40) % 10 * 10**8, *XY.T),
     "geodetic": "Time,Lat (g),GPS Latitude (°),GPS_Long\n" + lines(T, T, *DEGREES.T),
+    "date and time under one title": "%  GPST  latitude(deg) longitude(deg)\n"
+    + lines([f"2024/03/04 10:00:0{t}" for t in T], *DEGREES.T, separator="  "),
+    "prefixes": "sim_time,std_x (m),p_RS_x [m],ego_y\n" + lines(T, T, *XY.T),
     "radians": "t,lat_rad,lon_rad\n" + lines(T, *np.radians(DEGREES).T),
     "logger cells": '"Utc"|"ms"|0|0|1,"Latitude"|"Degrees"|0|0|1,"Longitude"|"Degrees"|0|0|1\n'
     + lines(1000 * T, *DEGREES.T),
-    "hemispheres": "t,lat,lon\n"
+    "hemispheres": "t,LATITUDE N/S,LONGITUDE E/W\n"
     + lines(
         T,
         [f"48°06'{(lat - 48.1) * 3600:.4f}″N" for lat in DEGREES[:, 0]],
@@ -187,6 +190,8 @@ def test_decimal_commas_that_start_late(load):
         (bytes(range(256)) * 9, "unknown format"),
         ('{"t": [1, 2, 3]}', "unknown format"),
         ("x;y\n" + lines(*XY.T, separator=";"), "which column holds the time"),
+        ("Time [1/100 s],x,y\n" + ROWS, "unknown unit"),
+        ("t,x (dm),y (dm)\n" + ROWS, "unknown unit"),
         ("t,a,b\n" + ROWS, "--columns.*from: t, a, b"),
         ("t,x,y\n" + ROWS.replace(".", ","), "does not match the number of cells"),
         ("the t x y\n" + ROWS.replace(",", " "), "does not match the number of cells"),

@@ -58,7 +58,8 @@ class Sqlite(Storage):
         marks = ",".join("?" * len(channels))
         try:
             yield from self._database.execute(
-                f"SELECT timestamp, data FROM messages WHERE topic_id IN ({marks}) ORDER BY id",
+                f"SELECT timestamp + 0, data FROM messages WHERE topic_id IN ({marks})"
+                " AND typeof(data) = 'blob' ORDER BY id",
                 tuple(channels),
             )
         except sqlite3.Error as error:

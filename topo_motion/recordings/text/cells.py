@@ -93,7 +93,11 @@ def _open(path: Path) -> TextIO:
 
 
 def _texts(cells: Any) -> Array:
-    return np.array([str(cell).strip()[:_LONGEST_TEXT].encode() for cell in cells.fillna("")], "S")
+    text = "\0".join(cells.to_numpy(dtype=object, na_value="")).replace(
+        "\u202f", " "
+    )  # as in "9 PM"
+    texts = text.encode().split(b"\0")[: len(cells)]
+    return np.array(texts, f"S{min(max(map(len, texts), default=1), _LONGEST_TEXT)}")
 
 
 def _floats(cells: Any, decimal: str) -> Array:

@@ -45,8 +45,7 @@ def across_midnight(time_of_day: Array, days: Array | None = None) -> Array:
 
 
 def from_hhmmss(values: Array) -> Array:
-    hours, rest = np.divmod(values, 10_000)
-    return 3600 * hours + 60 * (rest // 100) + rest % 100
+    return values - 40 * np.floor(values / 100) - 2400 * np.floor(values / 10_000)
 
 
 def from_text(texts: Array) -> Array:

@@ -51,14 +51,14 @@ _SPELLINGS = {
 # For each role: its titles, as lower-case words run together, and its units.
 _ROLES: dict[str, tuple[str, Mapping[str, float]]] = {
     "time": (
-        "(utc|unix|epoch|iso|local|log|sys|system|ros|elapsed|session|rel|relative|date)*"
+        "(utc|unix|epoch|iso|local|log|sys|system|sim|ros|elapsed|session|rel|relative|date)*"
         "(t|ts|time|timestamps?|stamp|utc|epoch|unix|elapsed)(utc|unix|epoch|local|ofday|boot)?"
         "|interval|clock|zeit|uhrzeit|temps|tiempo|tow|itow|",
         _TIMES,
     ),
     "date": ("(utc|local)?(date|datum|day)(utc)?", {}),
-    "lat": ("lat|latitude|latitud|breite|breitengrad|latitudens", ANGLES),
-    "lon": ("lon|lng|long|longitude|longitud|länge|längengrad|longitudeew", ANGLES),
+    "lat": ("lat|latitude|latitud|breite|breitengrad", ANGLES),
+    "lon": ("lon|lng|long|longitude|longitud|länge|längengrad", ANGLES),
     "x": ("[pt]?x|east|easting", LENGTHS),
     "y": ("[pt]?y|north|northing", LENGTHS),
     "z": ("[pt]?z|up|alt|altitude|ele|elevation|height", LENGTHS),
@@ -74,7 +74,10 @@ _SYNONYMS |= {"alt": "z", "altitude": "z"}
 _FILLERS = {
     *("gps", "gnss", "pos", "position", "pose", "translation", "location", "coord", "coordinate"),
     *("field", "header", "utm", "enu", "map", "world", "wgs", "84"),
+    *("ego", "car", "robot", "vehicle", "odom", "global"),
 }
+_NOT_THE_PLACE = {"acc", "accel", "g", "vel", "velocity", "std", "sigma", "err", "error", "offset"}
+_ODD_SCALE = re.compile(r"\d[\d/.e-]*[a-z]+|[a-zµμ][ms]|ticks?")  # such as 1/100 s
 _BRACKETED = re.compile(r"(.*?)\s*[(\[{]([^()\[\]{}]*)[)\]}]\s*")
 
 
@@ -96,12 +99,16 @@ class Column:
             name, unit = bracketed.groups()
         spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
         words = re.findall(
-            r"(?:[cm]?m|km|ft)/[sh]\b|e7|[^\W\d_]+|\d+", re.sub("g[pn]s+", " ", spaced)
+            r"(?:[cm]?m|km|ft)/[sh]\b|e7|[^\W\d_]+|\d+", re.sub(r"g[pn]s+|\bn/s|\be/w", " ", spaced)
         )
         suffix = _unit(words[-1]) if words and not bracketed else ""
         if suffix in (_UNITS if len(words) > 1 else ("s", "ms", "us", "ns")):
             words, unit = words[: -2 if words[-2:-1] == ["in"] else -1], suffix
         return cls(index, title, tuple(words), _unit(unit))
+
+    def require_known_scale(self) -> None:
+        if self.unit not in _UNITS and _ODD_SCALE.fullmatch(self.unit):
+            raise ReadError(f"unknown unit in {self.title}; convert it to seconds or metres")
 
     def factor(self, role: str) -> float:
         return _ROLES[role][1].get(self.unit, 1.0)
@@ -140,7 +147,7 @@ def candidates(columns: list[Column]) -> dict[str, list[Column]]:
         matches = [c for c in fitting if re.fullmatch(pattern, _plain(c.words))]
         if role == "time":
             matches = [c for c in matches if _plain(c.words) or c.unit in _TIMES]
-        if matches := matches or [c for c in fitting if _ends_as(role, pattern, c.words)]:
+        if matches := matches or [c for c in fitting if _ends_as(role, pattern, c)]:
             found[role] = matches
     return found
 
@@ -165,15 +172,16 @@ def _plain(words: tuple[str, ...]) -> str:
     return "".join(word for word in words if word not in _FILLERS)
 
 
-def _ends_as(role: str, pattern: str, words: tuple[str, ...]) -> bool:
+def _ends_as(role: str, pattern: str, column: Column) -> bool:
     """Whether a longer title, such as /car/odom/pose/position/x, ends as this role's does."""
-    if len(words) < 2 or not re.fullmatch(pattern, words[-1]):
+    words = column.words
+    if len(words) < 2 or _NOT_THE_PLACE & {*words} or not re.fullmatch(pattern, words[-1]):
         return False
     if role in ("x", "y", "z"):
-        return words[-2] in ("pos", "position", "pose", "translation") or len(words[-1]) > 2
+        return words[-2] in _FILLERS or len(words[-1]) > 2 or column.unit in LENGTHS
     if role == "time":
         return words[-1] in ("stamp", "timestamp")
-    return role in ("lat", "lon") and not {"acc", "accel", "g", "std", "err", "error"} & {*words}
+    return role in ("lat", "lon")
 
 
 def _unit(text: str) -> str:

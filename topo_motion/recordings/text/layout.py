@@ -60,6 +60,10 @@ def find_layout(lines: list[str], chosen: dict[str, str]) -> Layout:
     if header is None:
         columns = [Column(index, str(index + 1)) for index in range(width)]
         return Layout(separator, mark, data[0], columns, sample, titled=False)
+    if separator == " " and width == len(titles[header]) + 1:  # a date and a time under one title
+        clock = next((index for index, cell in enumerate(sample[0]) if ":" in cell), 0)
+        if clock and re.fullmatch(r"\d+[-/.]\w+[-/.]\d+", sample[0][clock - 1]):
+            titles[header].insert(clock - 1, "date")
     surplus = median_low(len(_trimmed(row)) for row in sample) - len(titles[header])
     if surplus > 0 or (surplus and separator == " "):  # titles would sit over the wrong cells
         raise ReadError(

@@ -50,6 +50,8 @@ def read_table(path: Path, chosen: dict[str, str]) -> Fixes:
 
     metres = coordinates[:, :2] * (_METRES_A_DEGREE if geodetic else 1.0)
     time, t, notes = _best_time(times, cells, date, metres)
+    for column in (time, first, second):
+        column.require_known_scale()
     velocities = None
     if "vx" in values and "vy" in values:
         velocities = np.column_stack([values.get(role, absent) for role in ("vx", "vy", "vz")])
@@ -157,7 +159,7 @@ def _best_time(
             if date:
                 values = np.char.add(np.char.add(cells[date.index], b" "), values)
             t = clocks.from_text(values)
-        elif unit == "ns" and whole and np.nanmax(values, initial=0) < 1e9:  # a ROS stamp's halves
+        elif unit == "ns" and whole and not (values >= 1e9).any():  # a ROS stamp's halves
             t = cells[whole[0].index] + 1e-9 * values
         elif unit in (*clocks.SECONDS_IN, "hhmmss"):
             t = clocks.in_unit(values, unit)
