@@ -29,7 +29,7 @@ class Cells:
     def __len__(self) -> int:
         return len(self.table)
 
-    def __getitem__(self, rows: Array) -> Cells:
+    def __getitem__(self, rows: Array | slice) -> Cells:
         return Cells(self.table[rows], self.size)
 
     def __reduce__(self) -> tuple:
@@ -88,12 +88,19 @@ class Cells:
         table[:, _SECONDS:] *= factors[:, None]
         return Cells(table, self.size)
 
+    def placed_at(self, positions: Array, velocities: Array | None = None) -> Cells:
+        table = self.table.copy()
+        states = np.hstack([positions, self.velocities if velocities is None else velocities])
+        table[:, _POSITION:] = states * self.seconds[:, None]
+        return Cells(table, self.size)
+
     def moved(self, move: Callable[[Array], Array]) -> Cells:
         """These cells in another frame, into which `move` takes positions."""
-        table, positions = self.table.copy(), move(self.positions)
-        velocities = move(self.positions + self.velocities) - positions
-        table[:, _POSITION:] = np.hstack([positions, velocities]) * self.seconds[:, None]
-        return Cells(table, self.size)
+        positions = move(self.positions)
+        return self.placed_at(positions, move(self.positions + self.velocities) - positions)
+
+    def __add__(self, other: Cells) -> Cells:
+        return Cells(np.concatenate([self.table, other.table]), self.size)
 
     @property
     def dimension(self) -> int:

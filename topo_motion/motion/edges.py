@@ -17,6 +17,7 @@ class Edge(NamedTuple):
     """Points along each arc, both ends included, with the support on their left."""
 
     points: Array  # (n, 2)
+    outward: Array  # (n, 2), the unit normal at each
     bounds: Array  # where each arc starts in `points`, and last their number
 
     def rings(self) -> list[Array]:
@@ -48,8 +49,8 @@ def trace_edge(centres: Array, radius: float) -> Edge:
     bounds = np.r_[0, np.cumsum(counts)]
     arc = np.repeat(np.arange(len(counts)), counts)
     angle = first[arc] + turn[arc] * (np.arange(len(arc)) - bounds[arc]) / (counts[arc] - 1)
-    offsets = radius * np.column_stack([np.cos(angle), np.sin(angle)])
-    return Edge(index.points[discs.astype(int)[arc]] + offsets, bounds)
+    outward = np.column_stack([np.cos(angle), np.sin(angle)])
+    return Edge(index.points[discs.astype(int)[arc]] + radius * outward, outward, bounds)
 
 
 @loop

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ MOST_SIDE = 32_767
 MOST_CELLS = 400_000_000
 _HANDY_CELLS = 16_000_000  # a default grid is coarsened towards this
 _BORDER = 2  # occupied cells round the support
+_HALF_DIAGONAL = 0.7072
 _ROUND = (1.0, 1.25, 2.0, 2.5, 4.0, 5.0, 8.0)
 
 
@@ -28,11 +30,7 @@ class Grid:
     data: Array
     origin: tuple[float, float]
     resolution: float
-
-    @property
-    def clearance(self) -> float:
-        """A path this far inside the support touches only cells whose centres are in it."""
-        return self.resolution * 0.5001 * math.sqrt(2)
+    clearance: float = 0.0  # a path this far inside the support touches no occupied cell
 
     def centres(self, rows: Array, columns: Array) -> Array:
         """The positions (m, 2) of the cells' centres."""
@@ -44,16 +42,18 @@ def occupancy_grid(
 ) -> Grid:
     """Cells are free where their centre is at least `margin` inside the support.
 
-    The grid is repaired to have the numbers `betti`; if it cannot be, `strict` refuses it.
+    Cracks too thin for the cells are widened if that gives the grid the numbers `betti`. If
+    nothing does, `strict` refuses the resolution.
     """
     tried = [resolution] if resolution else _default_resolutions(support)
     for step in tried:
         grid = _paint_support(support, step)
-        if betti is None or _repair(grid, support, betti) or not strict:
-            if margin:
-                reach = math.hypot(margin, SPACING * support.radius / 2)
-                _paint(grid.data, np.array(grid.origin), step, support.edge.points, reach, OCCUPIED)
-            return grid
+        sound = betti is None or _shows(grid, betti)
+        if not sound and _shows(widened := _with_cracks_widened(grid, support), betti):
+            grid, sound = widened, True
+        if sound or not strict:
+            reach = math.hypot(margin, SPACING * support.radius / 2)
+            return _occupying(grid, support.edge.points, reach) if margin else grid
     raise InputError(
         f"cells of {tried[-1]:.3g} m cannot show the Betti numbers {betti} of a support with a "
         f"bandwidth of {support.radius:.3g} m; name a resolution below "
@@ -62,10 +62,10 @@ def occupancy_grid(
 
 
 def _default_resolutions(support: Support) -> list[float]:
-    """Round numbers near a fifth of the radius or, on a large course, up to two thirds of it."""
+    """Round numbers near a fifth of the radius or, on a large course, up to half of it."""
     sides = np.ptp(support.centres, axis=0) + 3 * support.radius
     handy = max(math.sqrt(sides.prod() / _HANDY_CELLS), 2 * sides.max() / MOST_SIDE)
-    wanted = min(max(support.radius / 5, 1.3 * handy), support.radius / 1.5)
+    wanted = min(max(support.radius / 5, 1.3 * handy), support.radius / 2)
     decade = 10.0 ** math.floor(math.log10(wanted))
     first = float(f"{max(r * decade for r in _ROUND if r * decade <= wanted * 1.001):.3g}")
     return [first, first / 2]
@@ -83,56 +83,50 @@ def _paint_support(support: Support, resolution: float) -> Grid:
         )
     data = np.full((int(height), int(width)), OCCUPIED, np.int8)
     _paint(data, low * resolution, resolution, centres, support.radius, FREE)
-    return Grid(data, (float(low[0] * resolution), float(low[1] * resolution)), resolution)
+    origin = float(low[0] * resolution), float(low[1] * resolution)
+    return Grid(data, origin, resolution, _HALF_DIAGONAL * resolution)
 
 
-def _repair(grid: Grid, support: Support, betti: tuple[int, ...]) -> bool:
-    """Free the cells that the tip of a wedge cuts off. Returns whether the topology then holds.
+def _occupying(grid: Grid, points: Array, reach: float) -> Grid:
+    """`grid` with the cells within `reach` of these points of the edge occupied."""
+    data = grid.data.copy()
+    _paint(data, np.array(grid.origin), grid.resolution, points, reach, OCCUPIED)
+    clearance = max(grid.clearance, reach + _HALF_DIAGONAL * grid.resolution)
+    return replace(grid, data=data, clearance=clearance)
 
-    It must hold whether or not cells that meet at a corner count as joined.
-    """
+
+def _with_cracks_widened(grid: Grid, support: Support) -> Grid:
+    """Cell centres miss a wedge or neck thinner than a cell, which cuts pockets off behind it."""
+    edge, step = support.edge, grid.resolution
+    beyond = edge.points + 1.5 * step * edge.outward
+    thin = support.edge_distance(beyond) > -0.7 * step
+    reach = math.hypot(_HALF_DIAGONAL * step, SPACING * support.radius / 2)
+    return _occupying(grid, edge.points[thin], reach)
+
+
+def _shows(grid: Grid, betti: Any) -> bool:
+    """Whether the grid has these numbers, both if cells that meet at a corner join and if not."""
     free = grid.data == FREE
-    pockets = _Regions(~free, diagonal=False)
-    spare = np.argsort(pockets.sizes[1:], kind="stable")[::-1][betti[1] :] + 1  # 0 is the outside
-    rows, columns = pockets.cells(spare, most=10_000)
-    if len(rows):
-        if support.edge_distance(grid.centres(rows, columns)).min() < -grid.resolution:
-            return False
-        grid.data[rows, columns], free[rows, columns] = FREE, True
-    counts = [
-        len(_Regions(cells, diagonal).sizes) for cells in (free, ~free) for diagonal in (0, 1)
-    ]
-    return counts == [betti[0], betti[0], betti[1] + 1, betti[1] + 1]
+    return _count_regions(free) == {betti[0]} and _count_regions(~free) == {betti[1] + 1}
 
 
-class _Regions:
-    """The connected regions of an image, found on its runs of cells: few, since it is mostly empty."""
+def _count_regions(image: Array) -> set[int]:
+    """Counts under both connectivities, from the runs of cells: few, as the grid is mostly empty."""
+    from scipy.sparse import coo_matrix
+    from scipy.sparse.csgraph import connected_components
 
-    def __init__(self, image: Array, diagonal: int) -> None:
-        from scipy.sparse import coo_matrix
-        from scipy.sparse.csgraph import connected_components
-
-        self._pitch = image.shape[1] + 1  # a false cell ends each row
-        changes = np.flatnonzero(np.diff(image, axis=1, prepend=False, append=False))
-        self._starts, self._stops = starts, stops = changes[::2], changes[1::2]
-        first = np.searchsorted(stops, starts + self._pitch - diagonal, side="right")
-        last = np.searchsorted(starts, stops + self._pitch + diagonal)
-        runs, above = _ranges(first, last)
+    pitch = image.shape[1] + 1
+    changes = np.flatnonzero(np.diff(image, axis=1, prepend=False, append=False))
+    starts, stops = changes[::2], changes[1::2]
+    counts = set()
+    for diagonal in (0, 1):
+        first = np.searchsorted(stops, starts + pitch - diagonal, side="right")
+        last = np.searchsorted(starts, stops + pitch + diagonal)
+        runs = np.repeat(np.arange(len(starts)), last - first)
+        above = np.arange(len(runs)) + (last - np.cumsum(last - first))[runs]
         touching = coo_matrix((np.ones(len(runs), bool), (runs, above)), (len(starts),) * 2)
-        self._labels = connected_components(touching, directed=False)[1]
-        self.sizes = np.bincount(self._labels, stops - starts)
-
-    def cells(self, regions: Array, most: int) -> tuple[Array, Array]:
-        """The rows and columns of those of `regions` that have at most `most` cells."""
-        runs = np.isin(self._labels, regions[self.sizes[regions] <= most])
-        return np.divmod(_ranges(self._starts[runs], self._stops[runs])[1], self._pitch)
-
-
-def _ranges(starts: Array, stops: Array) -> tuple[Array, Array]:
-    """Every integer of each range, after the number of its range."""
-    counts = stops - starts
-    owner = np.repeat(np.arange(len(counts)), counts)
-    return owner, np.arange(len(owner)) + (stops - np.cumsum(counts))[owner]
+        counts.add(connected_components(touching, directed=False)[0])
+    return counts
 
 
 @loop

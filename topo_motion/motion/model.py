@@ -19,7 +19,7 @@ from topo_motion.motion.flow import Flow
 from topo_motion.motion.grid import Grid, occupancy_grid
 from topo_motion.motion.laps import Lap, typical_lap
 from topo_motion.motion.paths import Paths
-from topo_motion.motion.rollout import Request, roll_out
+from topo_motion.motion.rollout import MOST_POINTS, Request, roll_out
 from topo_motion.motion.selection import Fit
 from topo_motion.motion.settings import Settings
 from topo_motion.motion.summary import Summary
@@ -42,7 +42,7 @@ class MotionModel:
         self.interval = (fit.interval.low, fit.interval.high)
         self.betti = fit.interval.betti
         self.projection, self.frame_id = summary.projection, summary.frame_id
-        self._cells = cells = summary.cells[fit.kept]
+        self._cells = cells = summary.cells[fit.kept] + fit.plugs
         self.dimension, self.centres, self.velocities = (
             cells.dimension,
             cells.positions,
@@ -120,6 +120,7 @@ class MotionModel:
         seed: int | None = None,
         clearance: float = 0.0,
         start_tolerance: float | None = None,
+        most_points: int = MOST_POINTS,
     ) -> Paths:
         """Trajectories that never leave the support, until `duration`, `distance` or `goal`.
 
@@ -145,6 +146,7 @@ class MotionModel:
             _amount(goal_tolerance, "goal_tolerance", 0.0),
             _amount(start_tolerance, "start_tolerance", self.bandwidth),
             seed,
+            most_points,
         )
         flow = self._flows(
             positive(clearance, "clearance", or_zero=True), -1.0 if backward else 1.0

@@ -50,4 +50,4 @@ def fit_as_in_paper(
         f"As in the paper, the bandwidth is {selector} on the first admissible interval of the "
         "Rips barcode in phase space."
     )
-    return Fit(np.ones(len(cells), bool), 1, *choice, reason), float(velocity_scale)
+    return Fit(np.ones(len(cells), bool), cells[:0], 1, *choice, reason), float(velocity_scale)

@@ -33,6 +33,7 @@ class Request(NamedTuple):
     goal_tolerance: float
     start_tolerance: float
     seed: int | None
+    most_points: int
 
 
 def roll_out(flow: Flow, request: Request, field: Callable[[Array], Array] | None = None) -> Paths:
@@ -48,12 +49,11 @@ def roll_out(flow: Flow, request: Request, field: Callable[[Array], Array] | Non
         farthest = min(farthest, longest)
     asked = (farthest, routes, bounds, _waves(request.seed, starts.shape, flow.support.radius))
 
-    dt, duration = request.dt, request.duration
+    dt, duration, most = request.dt, request.duration, request.most_points
     horizon = min(duration, 1.5 * farthest / flow.cells.typical_speed + dt)
+    strides = horizon * flow.cells.typical_speed / flow.support.radius / 10  # however long dt is
+    _check_size(len(starts), max(horizon / dt, strides), most)
     steps = _whole_steps(horizon, dt)
-    _check_size(
-        len(starts), max(steps, horizon * flow.cells.typical_speed / flow.support.radius / 10)
-    )
     while True:
         out = _blank_paths(starts, headings, status, steps)
         fine = _plain(flow, field, dt, out) if field else _steered(flow, (dt, *asked), out)
@@ -63,7 +63,7 @@ def roll_out(flow: Flow, request: Request, field: Callable[[Array], Array] | Non
             steps = _whole_steps(min(duration, 3 * steps * dt), dt)
         else:
             break
-        _check_size(len(starts), steps)
+        _check_size(len(starts), steps, most)
 
     positions, velocities, counts, status = out
     if farthest < request.distance:
@@ -77,15 +77,14 @@ def roll_out(flow: Flow, request: Request, field: Callable[[Array], Array] | Non
 
 
 def _whole_steps(duration: float, dt: float) -> int:
-    _check_size(1, duration / dt)
     return max(round(duration / dt), int(duration > 0))
 
 
-def _check_size(paths: int, steps: float) -> None:
-    if max(paths, 1) * (steps + 1) > MOST_POINTS:
+def _check_size(paths: int, steps: float, most: int) -> None:
+    if max(paths, 1) * (steps + 1) > most:
         raise LimitError(
-            f"{paths:,} paths of {steps:.3g} steps are over the limit of {MOST_POINTS:,} points; "
-            "ask for fewer starts or a shorter duration"
+            f"{paths:,} paths of {steps:.6g} steps are over the limit of {most:,} points; "
+            "ask for fewer starts, a shorter duration or a longer dt"
         )
 
 

@@ -6,38 +6,52 @@ from typing import NamedTuple
 
 import numpy as np
 
+from topo_motion.arrays import Array
 from topo_motion.motion.cells import Cells
-from topo_motion.motion.survey import survey
+from topo_motion.motion.survey import Survey, survey
 
-_PROBES = 2500
 CELLS_PER_RADIUS = 2.0  # the least number of cells to a bandwidth
+_PROBES = 2500
+_COVERED = 0.993  # the share of the driving that should be within the cover of another pass
+_MOSTLY = 0.6  # the share of the driving that must have another pass beside it
+_WIDEST_WINDOW, _WIDEST_COVER = 0.4, 0.1  # shares of the course's extent
 
 
 class Scale(NamedTuple):
     cover: float  # the radius at which an unseen pass is likely to be covered
-    passes: float  # how many there are at a typical place
-    spread: float  # their standard deviation across the flow
+    passes: float  # how many form the band at a typical place; 1 if there is no band
+    tangled: bool = False  # there are other passes all round, yet no band
 
 
 def measure_scale(cells: Cells, lone_radius: float) -> Scale:
     """Widen a window until the band of passes fits in it, and measure the gaps between them.
 
-    Where no band is found the course was driven once, and `lone_radius` is the cover.
+    Where no band is found, `lone_radius` is the cover.
     """
-    driven = np.cumsum(cells.metres)
-    probes = np.searchsorted(driven, (np.arange(_PROBES) + 0.5) / _PROBES * driven[-1])
     least = CELLS_PER_RADIUS * cells.size
-    radius, before = 2 * least, 0.0
-    while radius < cells.extent:
+    radius, before, tangled = 2 * least, 0.0, False
+    while radius < _WIDEST_WINDOW * cells.extent:
+        if radius > 16 * cells.size:  # keeps the work of each window the same
+            cells = cells.pooled(radius / 10)
+        driven = np.cumsum(cells.metres)
+        probes = np.searchsorted(driven, (np.arange(_PROBES) + 0.5) / _PROBES * driven[-1])
         seen = survey(cells, radius, probes)
         met, passes = np.isfinite(seen.gap), float(np.mean(seen.passes))
-        if met.mean() > 0.6 and passes < 1.06 * before:
-            spread = float(np.median(seen.spread[met]))
-            usual, wide = np.quantile(seen.gap[met], [0.8, 0.99])
-            # With many laps the gaps vanish; with a displaced one they say nothing of the rest.
-            cover = max(least, spread, min(wide, 4 * usual))
-            return Scale(float(cover), float(np.median(seen.passes[met])), spread)
-        if radius > 4 * lone_radius and met.mean() < 0.25:
-            break
+        if met.mean() > _MOSTLY and passes < 1.06 * before:
+            scale = _of_band(seen, met, least)
+            if scale.cover < _WIDEST_COVER * cells.extent:
+                return scale
+        tangled |= met.mean() > _MOSTLY and radius < _WIDEST_COVER * cells.extent
         radius, before = 1.5 * radius, passes
-    return Scale(max(least, lone_radius), 1.0, 0.0)
+    return Scale(max(least, lone_radius), 1.0, bool(tangled))
+
+
+def _of_band(seen: Survey, met: Array, least: float) -> Scale:
+    passes = max(float(np.median(seen.passes[met])), 1.5)
+    usual, wide = np.quantile(seen.gap[met], [0.8, _COVERED])
+    # A displaced lap has wide gaps all along, which say nothing of the others.
+    gap = min(wide, max(4 * usual, 2 * least))
+    # A new pass has one more neighbour than each of these had, which matters when they are few.
+    gap *= min(1.0, 1.1 * (passes - 1) / passes)
+    # With many laps the gaps vanish, but the band's own width still limits the detail.
+    return Scale(float(max(least, gap, np.median(seen.spread[met]))), passes)

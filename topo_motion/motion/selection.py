@@ -10,6 +10,7 @@ import numpy as np
 from topo_motion.arrays import Array
 from topo_motion.errors import LearningError
 from topo_motion.motion.cells import Cells
+from topo_motion.motion.ripples import plug_ripples, without_ripples
 from topo_motion.motion.scale import Scale
 from topo_motion.motion.settings import Settings
 from topo_motion.motion.trimming import Levels
@@ -23,21 +24,24 @@ from topo_motion.topology.intervals import (
     constant_intervals,
     select,
 )
+from topo_motion.topology.priors import Prior
 
 if TYPE_CHECKING:
     from topo_motion.topology.forbidden import Forbidden
 
-_FLICKER = 1.2  # a hole that closes within this ratio of its birth is a ripple in an edge
 _CLEARLY_STABLE = 3.0
-_MARGIN = 1.05  # above an interval's start, where holes are pinpricks and necks are points
+_BARELY_STABLE = 1.15  # enough where a prior, or the lack of other passes, leaves no doubt
+_MARGIN = 1.05  # from an interval's ends, where holes are pinpricks and necks are points
 _WIDEST = 2.0  # covers; a larger radius takes in ground that nobody drove on
-_WIDEST_ALONE = 4.0  # the cover of a single pass is only a guess
+_WIDEST_ALONE = 3.5  # the cover of a single pass is only a guess
+_CLOSE = 1.4  # covers; a level that needs more makes way for one that does not
 
 
 class Fit(NamedTuple):
     """What was chosen, and why."""
 
     kept: Array  # which cells shape the support
+    plugs: Cells  # further centres, which close its pinholes
     level: int
     bandwidth: float
     interval: Interval
@@ -46,24 +50,38 @@ class Fit(NamedTuple):
 
 
 def choose(cells: Cells, scale: Scale, settings: Settings, forbidden: Forbidden | None) -> Fit:
-    """Take the first level whose barcode has a stable interval at a tight radius."""
+    """Take the first level whose barcode is stable close to the cover, or else the first stable."""
     levels, named = Levels(cells, scale), not isinstance(settings.bandwidth, str)
-    refusal = None
+    fits, refusals = [], []
     for level in levels.candidates():
-        if (kept := levels.kept(level)) is None:
+        if (fits and level == 1) or (kept := levels.kept(level)) is None:
             continue
-        centres = cells.positions[kept]
-        reach = settings.bandwidth if named else scale.cover
-        bars = _barcode(centres, reach)
+        shaping = cells[kept]
+        bars = _barcode(shaping.positions, settings.bandwidth if named else scale.cover)
         try:
-            cap = forbidden.cap(centres) if forbidden else math.inf
+            cap = forbidden.cap(shaping.positions) if forbidden else math.inf
             if named:
-                return Fit(kept, level, *_obey(bars, settings, cap))
-            return Fit(kept, level, *_derive(bars, scale, settings, cap, centres))
-        except LearningError as error:
-            refusal = refusal or error
-    assert refusal is not None
-    raise refusal
+                return Fit(kept, shaping[:0], level, *_obey(bars, settings, cap))
+            derived = _derive(without_ripples(bars), scale, settings, cap, shaping.positions)
+            fits.append(_plugged(Fit(kept, shaping[:0], level, *derived), shaping, bars, forbidden))
+        except LearningError as refusal:
+            refusals.append(refusal)
+        if fits and fits[-1].interval.low < _CLOSE * scale.cover:
+            return fits[-1]
+    if not fits:
+        raise refusals[0]
+    return fits[0]
+
+
+def _plugged(fit: Fit, cells: Cells, bars: Barcode, forbidden: Forbidden | None) -> Fit:
+    """`fit` with its pinholes closed or, where they cannot be, counted."""
+    exact = betti_at(bars, fit.bandwidth)
+    if exact == fit.interval.betti or cells.dimension != 2:
+        return fit
+    plugs, loops = plug_ripples(cells, fit.bandwidth, fit.interval.betti[1])
+    if forbidden and (forbidden.distance(plugs.positions) < fit.bandwidth).any():
+        plugs, loops = fit.plugs, exact[1]
+    return fit._replace(plugs=plugs, interval=fit.interval._replace(betti=(exact[0], loops)))
 
 
 def _barcode(centres: Array, reach: float) -> Barcode:
@@ -87,88 +105,91 @@ def _obey(bars: Barcode, settings: Settings, cap: float) -> tuple[float, Interva
     return radius, interval, bars, reason
 
 
+class _Candidates(NamedTuple):
+    """The intervals that reach past the least radius, the radius for each, and its stability."""
+
+    intervals: Intervals
+    radii: Array
+    #: The factor by which the radius can grow before a component or loop of the support is lost.
+    stability: Array
+
+    @classmethod
+    def of(cls, bars: Barcode, least: float) -> _Candidates:
+        intervals = constant_intervals(bars)
+        radii = np.maximum(_MARGIN * intervals.low, least)
+        roomy = intervals.high > _MARGIN * radii
+        births, deaths = np.concatenate([b[b[:, 1] > least] for b in bars]).T
+        alive = ((births < radius) & (radius <= deaths) for radius in radii[roomy])
+        lost = np.array([deaths[mask].min(initial=bars.max_radius) for mask in alive])
+        return cls(intervals[roomy], radii[roomy], lost / radii[roomy])
+
+    def best(self, prior: Prior | None, widest: float, enough: float) -> int | None:
+        """The first that is clearly stable, or else the most stable, if that is `enough`."""
+        met = (self.radii <= widest) & (prior.admits(self.intervals.betti.T) if prior else True)
+        # A lap whose ends all but meet is a loop, however stable the open path was before.
+        ceiling = _CLEARLY_STABLE - 0.01 * (self.intervals.betti[:, 1] == 0)
+        score = np.minimum(self.stability, ceiling) * met
+        return int(score.argmax()) if score.max(initial=0) >= enough else None
+
+
 def _derive(
     bars: Barcode, scale: Scale, settings: Settings, cap: float, centres: Array
 ) -> tuple[float, Interval, Barcode, str]:
-    lasting = [bars[0], bars[1][bars[1][:, 1] > _FLICKER * bars[1][:, 0]]]
-    phases = constant_intervals(Barcode(lasting, bars.error, bars.max_radius))
-    least = min(scale.cover, cap / _MARGIN)
-    widest = scale.cover * (_WIDEST if scale.passes > 3.5 else _WIDEST_ALONE)
-    phase = _stable_phase(phases, least, min(widest, cap), settings)
-    if phase is None:
-        raise LearningError(_refusal(phases, scale, settings, widest, cap))
+    widest = scale.cover * (_WIDEST if scale.passes > 1 else _WIDEST_ALONE)
+    lone = scale.passes == 1 and not scale.tangled
+    enough = _BARELY_STABLE if lone or (settings.betti and not scale.tangled) else STABLE_RATIO
+    candidates = _Candidates.of(bars, min(scale.cover, cap * (1 - 1e-6)))
+    best = candidates.best(settings.betti, min(widest, cap), enough)
+    if best is None:
+        raise LearningError(_refusal(bars, scale, settings.betti, widest, cap, enough))
 
-    # Ripples come and go within the phase; the interval is a stretch that is free of them.
-    exact = constant_intervals(bars)
-    exact = exact[(exact.betti == phase.betti).all(axis=1) & (exact.low >= phase.low)]
-    exact = exact[(exact.high > least) & (exact.low < min(phase.high, cap))]
-    roomy = exact[exact.high > _MARGIN * np.maximum(_MARGIN * exact.low, least)]
-    if not len(exact) or (interval := (roomy or exact)[0]).low > _FLICKER * widest:
-        raise LearningError(_refusal(phases, scale, settings, widest, cap))
-    interval = interval._replace(high=min(interval.high, cap))
-    stable = f"the Betti numbers stay {phase.betti} from {phase.low:.3g} m {_up_to(phase.high)}"
+    interval, radius = candidates.intervals[best], float(candidates.radii[best])
+    lasts = radius * candidates.stability[best]
+    stable = f"the Betti numbers are {interval.betti} from {interval.low:.3g} m, and " + (
+        f"none of these features closes below {lasts:.3g} m" if lasts < math.inf else "stay so"
+    )
+    if cap < interval.high:
+        interval = interval._replace(high=cap)
+        stable += f"; a forbidden region lies {cap:.3g} m away"
     if settings.bandwidth != "auto":
         extent = _CLEARLY_STABLE * scale.cover
         radius = select(interval, settings.bandwidth, len(centres), centres.shape[1], extent)
-        return radius, interval, bars, f"The {settings.bandwidth} selector chose it; {stable}."
-    radius = max(_MARGIN * interval.low, least)
-    radius = radius if radius < interval.high else (interval.low + interval.high) / 2
+        return radius, interval, bars, f"The {settings.bandwidth} selector chose it: {stable}."
     need = (
-        f"A radius of {scale.cover:.3g} m is likely to cover a new pass, going by the gaps "
-        f"between about {scale.passes:.0f} passes"
+        f"Going by the gaps between about {scale.passes:.0f} passes, {scale.cover:.3g} m covers a "
+        "new one"
         if scale.passes > 1
-        else f"With one pass, its speed, size and noise suggest a radius of {scale.cover:.3g} m"
+        else f"The speed, size and noise of the single pass call for {scale.cover:.3g} m"
     )
-    limit = f", as far as a forbidden region {cap:.3g} m away allows" if cap < scale.cover else ""
-    return (
-        radius,
-        interval,
-        bars,
-        f"{need}, and {stable}. {radius:.3g} m is the least that meets both{limit}.",
-    )
+    return radius, interval, bars, f"{need}; {stable}."
 
 
-def _stable_phase(
-    phases: Intervals, least: float, widest: float, settings: Settings
-) -> Interval | None:
-    """The first clearly stable phase that starts early enough, or else the most stable one."""
-    met = settings.betti.admits(phases.betti.T) if settings.betti else True
-    phases = phases[(phases.low < widest) & met]
-    ratios = phases.high / np.maximum(phases.low, least)
-    if not len(phases) or ratios.max() < (_FLICKER if settings.betti else STABLE_RATIO):
-        return None
-    return phases[int(np.minimum(ratios, _CLEARLY_STABLE).argmax())]
-
-
-def _up_to(high: float) -> str:
-    return f"to {high:.3g} m" if high < math.inf else "upwards"
-
-
-def _refusal(phases: Intervals, scale: Scale, settings: Settings, widest: float, cap: float) -> str:
-    stable = phases[phases.high > STABLE_RATIO * np.maximum(phases.low, scale.cover)]
-    shown = (
-        f"the first stable Betti numbers are {stable[0].betti}, from {stable[0].low:.3g} m "
-        f"{_up_to(stable[0].high)}"
-        if len(stable)
-        else "the Betti numbers never settle"
-    )
-    if cap < widest and _stable_phase(phases, scale.cover, widest, settings):
+def _refusal(
+    bars: Barcode, scale: Scale, prior: Prior | None, widest: float, cap: float, enough: float
+) -> str:
+    candidates = _Candidates.of(bars, scale.cover)
+    inferred = candidates.best(None, widest, STABLE_RATIO)
+    stable = candidates.intervals[candidates.stability >= STABLE_RATIO]
+    shown = "the Betti numbers never settle"
+    if len(stable):
+        first = stable[0] if inferred is None else candidates.intervals[inferred]
+        shown = f"the first stable Betti numbers are {first.betti}, from {first.low:.3g} m"
+    if candidates.best(prior, widest, enough) is not None:
         return (
-            f"a forbidden region lies {cap:.3g} m from the driving, too near for a sound support: "
-            f"{shown}; check that the region and the recording share a frame, or shrink the region"
+            f"a forbidden region lies {cap:.3g} m from the driving, too near for a sound support, "
+            f"as {shown}; check that the two share a frame, or shrink the region"
         )
-    if settings.betti and _stable_phase(phases, scale.cover, widest, settings.changed(betti=None)):
-        met = phases[settings.betti.admits(phases.betti.T) & (phases.high > scale.cover)]
-        cost = (
-            f"are met only from {met[0].low:.3g} m, by swallowing ground that nobody drove on"
-            if len(met) and met[0].low >= widest
-            else "are not stable at any radius that covers the passes"
+    if prior and inferred is not None:
+        later = candidates.best(prior, math.inf, 1.0)
+        why = (
+            "are not met at any radius that covers the passes"
+            if later is None
+            else f"are met only from {candidates.intervals[later].low:.3g} m, by swallowing ground "
+            "that nobody drove on"
         )
-        return (
-            f"the Betti numbers {settings.betti} {cost}; {shown}: ask for those, or leave betti out"
-        )
+        return f"the Betti numbers {prior} {why}; {shown}: ask for those, or leave betti out"
     return (
-        f"no stable, tight support exists: in the barcode {shown}, while the passes allow at most "
-        f"{widest:.3g} m; the laps may be displaced by poor GPS, so look at the recording, use a "
-        "better one, or name a bandwidth"
+        f"no stable, tight support exists: in the barcode {shown}, but a tight one has a radius "
+        f"under {widest:.3g} m; the laps may be displaced by poor GPS, so look at them with "
+        "`topo-motion plot`, use a better recording, or name a bandwidth"
     )

@@ -10,6 +10,7 @@ from topo_motion import __version__
 from topo_motion.arrays import Array
 from topo_motion.files import PathLike
 from topo_motion.motion.archive import Content, read_archive, write_archive
+from topo_motion.motion.cells import Cells
 from topo_motion.motion.selection import Fit
 from topo_motion.motion.settings import Settings
 from topo_motion.motion.summary import Summary
@@ -36,7 +37,8 @@ def save(
         "summary": summary.header(),
     }
     bars = {f"bars{dimension}": bars for dimension, bars in enumerate(fit.barcode)}
-    write_archive(path, "model", header, {"cells": summary.cells.table, "kept": fit.kept, **bars})
+    cells = {"cells": summary.cells.table, "kept": fit.kept, "plugs": fit.plugs.table}
+    write_archive(path, "model", header, cells | bars)
 
 
 def load(path: PathLike, make: Callable[[Summary, Settings, Fit, float], Content]) -> Content:
@@ -45,15 +47,16 @@ def load(path: PathLike, make: Callable[[Summary, Settings, Fit, float], Content
         bars = (
             arrays[f"bars{dimension}"].reshape(-1, 2) for dimension in range(code["dimensions"])
         )
+        summary = Summary.from_header(header["summary"], arrays["cells"])
         fit = Fit(
             arrays["kept"].astype(bool),
+            Cells.checked(arrays["plugs"], summary.cells.size),
             header["level"],
             header["bandwidth"],
             Interval(low, high or math.inf, tuple(header["betti"])),
             Barcode(bars, code["error"], code["max_radius"] or math.inf),
             header["reason"],
         )
-        summary = Summary.from_header(header["summary"], arrays["cells"])
         return make(summary, Settings(**header["settings"]), fit, header["velocity_scale"])
 
     return read_archive(path, "model", build)

@@ -26,8 +26,10 @@ class Survey(NamedTuple):
     pull: Array  # (m, k), across the flow to their mean
 
 
-def survey(cells: Cells, radius: float, asked: Array | None = None) -> Survey:
-    """Survey the cells numbered `asked`, or all of them."""
+def survey(
+    cells: Cells, radius: float, asked: Array | None = None, two_way: bool = False
+) -> Survey:
+    """Survey the cells numbered `asked`, or all. With `two_way`, oncoming passes close gaps too."""
     index, order = build_index(cells.positions, radius)
     columns = [cells.metres, np.log(cells.speeds), cells.first, cells.last]
     facts = np.column_stack([*columns, cells.headings]).take(order, axis=0)
@@ -38,7 +40,9 @@ def survey(cells: Cells, radius: float, asked: Array | None = None) -> Survey:
 
     def work(start: int, stop: int) -> None:
         buffers = (*scratch(index), np.empty(_PACE_CLASSES))
-        _survey(index, facts, cells.size, sorted_rows[start:stop], out[start:stop], *buffers)
+        _survey(
+            index, facts, cells.size, two_way, sorted_rows[start:stop], out[start:stop], *buffers
+        )
 
     in_parallel(work, len(out), 2000)
     out = out.take(place, axis=0) if asked is None else out
@@ -56,6 +60,7 @@ def _survey(
     index: Index,
     facts: Array,
     cell: float,
+    two_way: bool,
     rows: Array,
     out: Array,
     found: Array,
@@ -75,13 +80,15 @@ def _survey(
             for axis in range(k):
                 cosine += facts[i, 4 + axis] * facts[j, 4 + axis]
                 ahead += facts[i, 4 + axis] * (points[j, axis] - points[i, axis])
-            if cosine < SAME_WAY:
+            if (abs(cosine) if two_way else cosine) < SAME_WAY:
                 continue
             distance = squared[hit] * radius**2
             across = max(distance - ahead**2, 0.0)
             between = max(facts[i, 3] - facts[j, 2], facts[j, 3] - facts[i, 2])
             if between > 4 * (radius + cell):
                 gap = min(gap, across + max(abs(ahead) - cell, 0.0) ** 2)
+            if cosine < 0:
+                continue
             # A slice of this tent along the flow has area 1, so each pass adds up to one.
             half = 0.5 * radius
             weight = facts[j, 0] * max(1 - abs(ahead) / half, 0.0) / half

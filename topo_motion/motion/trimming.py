@@ -11,10 +11,9 @@ from topo_motion.motion.cells import Cells
 from topo_motion.motion.scale import Scale
 from topo_motion.motion.survey import Survey, survey
 
-_STRAY_GAP = 1.5  # covers from any other pass
 _RARE = 0.02  # a share of the usual passes that is not regular use
 _MOST_TRIMMED = 0.25  # of the distance; more is a part of the course, not a stray
-_ISLAND = 0.02  # of the distance
+_ISLAND = 0.1  # of a lap; less than this, apart from the rest, is a scrap
 
 
 def pooled_at_pace(cells: Cells, size: float) -> Cells:
@@ -30,7 +29,7 @@ class Levels:
 
     def __init__(self, cells: Cells, scale: Scale) -> None:
         self._cells, self._scale = cells, scale
-        self._seen: Survey = survey(cells, 2 * scale.cover)
+        self._seen: Survey = survey(cells, 2 * scale.cover, two_way=True)
 
     def candidates(self) -> list[int]:
         """The levels to try, the likeliest first."""
@@ -44,25 +43,48 @@ class Levels:
         cells, seen, cover = self._cells, self._seen, self._scale.cover
         if level == 1:
             return np.ones(len(cells), bool)
-        keep = seen.gap < _STRAY_GAP * cover
+        keep = ~_strays(cells, seen.gap, cover)
         if level > 2:
             keep &= seen.passes > level - 0.5
         if self._scale.passes > 30:  # the tails of many passes would widen the band without end
             keep &= cells.metres / cells.size > _RARE / 4 * seen.passes
+        lap = cells.metres.sum() / self._scale.passes
         if keep.any():
-            keep[keep] = ~_islands(cells[keep], 2 * cover)
-        return keep if cells.metres[keep].sum() > (1 - _MOST_TRIMMED) * cells.metres.sum() else None
+            parts = _components(cells[keep], 2 * cover)
+            keep[keep] = np.bincount(parts, cells.metres[keep])[parts] > _ISLAND * lap
+        if cells.metres[~keep].sum() > _ISLAND * lap:
+            parts = _components(cells, 2 * cover)
+            large, touched = (
+                np.bincount(parts, cells.metres) > _ISLAND * lap,
+                np.bincount(parts, keep),
+            )
+            keep |= (large & (touched == 0))[parts]  # a course of its own is nobody's stray
+        return keep if cells.metres[~keep].sum() < _MOST_TRIMMED * cells.metres.sum() else None
 
 
-def _islands(cells: Cells, link: float) -> Array:
-    """The scraps that are left where two strays happen to meet."""
+def _strays(cells: Cells, gaps: Array, cover: float) -> Array:
+    """Excursions of a single pass that get out of the reach of all others, from end to end.
+
+    One that stays within reach is a wide line, and two side by side are a road.
+    """
+    apart = np.flatnonzero(gaps > cover)
+    apart = apart[np.argsort(cells.first[apart])]
+    strays = np.zeros(len(cells), bool)
+    if len(apart):
+        alone = np.isinf(gaps[apart]) & np.isinf(survey(cells[apart], 3 * cover, two_way=True).gap)
+        excursion = np.cumsum(np.diff(cells.first[apart], prepend=0) > 2 * cover)
+        strays[apart] = np.bincount(excursion, alone)[excursion] > 0
+    return strays
+
+
+def _components(cells: Cells, link: float) -> Array:
+    """For each cell, the number of the group that steps shorter than `link` join it to."""
     index, order = build_index(cells.positions, link)
     labels = np.full(len(cells), -1)
     _label_components(index, labels, np.empty_like(labels), *scratch(index))
     component = np.empty_like(labels)
     component[order] = labels
-    metres = np.bincount(component, cells.metres)
-    return (metres < _ISLAND * metres.max())[component]
+    return component
 
 
 @loop

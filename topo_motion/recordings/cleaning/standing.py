@@ -27,13 +27,16 @@ def find_standing(fixes: Stretches, speeds: Array) -> Array:
         other = np.minimum(np.searchsorted(fixes.t, fixes.t[slow] + window), len(fixes) - 1)
         driven = np.abs(odometer[other] - odometer[slow])
         gained = lengths(fixes.positions[other] - fixes.positions[slow])
-        reach = typical * np.abs(fixes.t[other] - fixes.t[slow])
-        standing[slow] |= (gained < 0.5 * driven) & (driven < _SLOW * reach) & (gained < reach / 12)
+        seconds = np.abs(fixes.t[other] - fixes.t[slow])
+        nowhere = (gained < 0.4 * driven) & (gained < typical * seconds / 12)
+        # Much faster than the rest of the window is the drive that led to the parking place.
+        alike = (driven < _SLOW * typical * seconds) & (speeds[slow] * seconds < 2.5 * driven)
+        standing[slow] |= nowhere & alike
 
     # Drift leaves short, slow scraps between the parts found so far.
     starts = np.r_[0, np.flatnonzero(standing[1:] != standing[:-1]) + 1]
     counts = np.diff(np.r_[starts, len(fixes)])
     lows, highs = (f.reduceat(fixes.positions, starts) for f in (np.minimum, np.maximum))
-    short = lengths(highs - lows) < 2.0 * typical
-    crawling = np.add.reduceat(speeds, starts) < _SLOW * typical * counts
+    short = lengths(highs - lows) < typical
+    crawling = np.add.reduceat(speeds, starts) < 0.7 * _SLOW * typical * counts
     return standing | np.repeat(short & crawling, counts)
