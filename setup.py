@@ -13,11 +13,13 @@ LIBRARIES = [
     "numba>=0.57",
     "numpy>=1.21.5",
     "pandas>=1.3.5",
+    "plotly>=5.11",
     "pyproj>=3.3",
     "pyyaml>=5.4",
     "ripser>=0.6.4",
     "rosbags>=0.11",
     "scipy>=1.8",
+    "shapely>=1.8",
     "tqdm>=4.57",
 ]
 # The last releases that accept the numpy and scipy of Humble (Python 3.10) and of Jazzy and

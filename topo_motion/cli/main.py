@@ -1,41 +1,41 @@
-"""The entry point."""
+"""The entry point: it runs one command, and turns what a user can cause into one line."""
 
 from __future__ import annotations
 
-import argparse
-import json
+import io
+import os
+import signal
 import sys
+from importlib import import_module
 
-import topo_motion as tm
+from topo_motion.cli.arguments import parse
 from topo_motion.errors import TopoMotionError
-from topo_motion.motion.settings import OPTIONS
 
 
 def main(argv: list[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
-    if argv[:1] == ["node"]:
+    """Run `topo-motion`, and return its exit status. `argv` follows the program's name."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be UTF-8
+    try:
+        try:
+            return _run(sys.argv[1:] if argv is None else argv)
+        finally:
+            sys.stdout.flush()
+    except TopoMotionError as error:
+        print("error:", *str(error).splitlines(), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
+        return 128 + signal.SIGPIPE
+
+
+def _run(argv: list[str]) -> int:
+    if argv[:1] == ["node"] and argv[1:] not in (["-h"], ["--help"]):
         from topo_motion.ros.main import main as node
 
         return node(argv[1:])
-    parser = argparse.ArgumentParser(prog="topo-motion")
-    commands = parser.add_subparsers(dest="command", required=True)
-    learn, info = commands.add_parser("learn"), commands.add_parser("info")
-    learn.add_argument("inputs", nargs="+")
-    learn.add_argument("-o", "--output", required=True)
-    for name, option in OPTIONS.items():
-        learn.add_argument("--" + name.replace("_", "-"), help=option.description)
-    info.add_argument("model")
-    info.add_argument("--json", action="store_true")
-    given = parser.parse_args(argv)
-    try:
-        if given.command == "learn":
-            model = tm.learn(given.inputs, **{name: getattr(given, name) for name in OPTIONS})
-            model.save(given.output)
-            print(model.describe())
-        else:
-            model = tm.load(given.model)
-            print(json.dumps(model.info()) if given.json else model.describe())
-    except TopoMotionError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
-    return 0
+    given = parse(argv)
+    # Only the command that runs pays for its imports.
+    return import_module(f"topo_motion.cli.{given.command}").run(given) or 0

@@ -1,0 +1,123 @@
+"""The support and trajectories in WGS 84, by RFC 7946."""
+
+from __future__ import annotations
+
+import json
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from shapely.affinity import translate
+from shapely.geometry import Point, Polygon, box
+from shapely.geometry.polygon import orient
+from shapely.prepared import prep
+
+from topo_motion.arrays import Array
+from topo_motion.errors import InputError
+from topo_motion.export.outputs import MARK, exporting
+from topo_motion.export.trajectories import decimals, example_paths, lines_of
+from topo_motion.files import PathLike
+from topo_motion.motion.model import MotionModel
+from topo_motion.motion.paths import Paths, Status
+
+_TOLERANCE = 0.002  # radii by which a simplified outline may stray
+
+
+def write_geojson(model: MotionModel, path: PathLike, paths: Paths | None = None) -> None:
+    """Write `to_geojson` to a file."""
+    text = json.dumps(to_geojson(model, paths), separators=(",", ":"), allow_nan=False)
+    with exporting(path) as stream:
+        stream.write(text.encode() + b"\n")
+
+
+def to_geojson(model: MotionModel, paths: Paths | None = None) -> dict[str, Any]:
+    """A feature for the support, then one for each of `paths`: by default a few laps."""
+    meridian = model.to_geodetic(model.centres[:1])[0, 1]
+
+    def degrees(xy: Array) -> Array:
+        """Longitude and latitude, continuous across 180°."""
+        lat, lon = model.to_geodetic(np.asarray(xy)).T
+        east = (lon - meridian + 180) % 360 - 180
+        if np.abs(east).max() > 90:
+            raise InputError("this course lies round a pole, which GeoJSON cannot show; use a map")
+        return np.column_stack([meridian + east, lat])
+
+    def rounded(points: Any) -> list:
+        return np.round(np.asarray(points), decimals(model) + 5).tolist()
+
+    polygons = [
+        [rounded(ring.coords) for ring in (piece.exterior, *piece.interiors)]
+        for whole in support_polygons(model)
+        for piece in _cut_polygon(
+            Polygon(degrees(whole.exterior.coords), [degrees(h.coords) for h in whole.interiors])
+        )
+    ]
+    facts = {"name": "support", "bandwidth_m": model.bandwidth, "betti": list(model.betti)}
+    features = [_feature("Polygon", polygons, facts)]
+    paths = example_paths(model) if paths is None else paths
+    for number, line in enumerate(lines_of(paths)):
+        if len(line) > 1:
+            facts = {
+                "name": f"trajectory {number}",
+                "status": Status(paths.status[number]).name,
+                "duration_s": abs(float(paths.t[len(line) - 1])),
+            }
+            features.append(
+                _feature("LineString", [*map(rounded, _cut_line(degrees(line)))], facts)
+            )
+    return {"type": "FeatureCollection", "description": MARK, "features": features}
+
+
+def support_polygons(model: MotionModel) -> list[Polygon]:
+    """A polygon in metres for each component, with its own holes."""
+    rings = [Polygon(ring) for ring in model.outline()]
+    shells = sorted((ring for ring in rings if ring.exterior.is_ccw), key=lambda ring: ring.area)
+    bounds, prepared = np.array([shell.bounds for shell in shells]), [*map(prep, shells)]
+    holes: list[list] = [[] for _ in shells]
+    for hole in (ring.exterior for ring in rings if not ring.exterior.is_ccw):
+        # A course may lie in another's infield, so a hole belongs to the smallest shell round it.
+        corner = hole.coords[0]
+        near = np.flatnonzero(((bounds[:, :2] <= corner) & (corner <= bounds[:, 2:])).all(axis=1))
+        for shell in near:
+            if prepared[shell].intersects(Point(corner)):
+                holes[shell].append(hole)
+                break
+    return [
+        Polygon(shell.exterior, inner).simplify(_TOLERANCE * model.bandwidth)
+        for shell, inner in zip(shells, holes, strict=True)
+    ]
+
+
+def _feature(kind: str, parts: list, properties: dict[str, Any]) -> dict[str, Any]:
+    geometry = {"type": f"Multi{kind}", "coordinates": parts}
+    if len(parts) == 1:
+        geometry = {"type": kind, "coordinates": parts[0]}
+    return {"type": "Feature", "properties": properties, "geometry": geometry}
+
+
+def _cut_polygon(polygon: Polygon) -> list[Polygon]:
+    """Its parts on each side of the antimeridian, wound by the right-hand rule."""
+    west, _, east, _ = polygon.bounds
+    if -180 <= west and east <= 180:
+        return [orient(polygon)]
+    sides = [
+        translate(polygon.intersection(box(turn - 180, -90, turn + 180, 90)), -turn)
+        for turn in (-360, 0, 360)
+    ]
+    parts = [part for side in sides for part in getattr(side, "geoms", [side])]
+    return [orient(part) for part in parts if part.area > 0]
+
+
+def _cut_line(line: Array) -> list[Array]:
+    """Its parts on each side of the antimeridian, in the order driven."""
+    turns = 360 * np.floor((line[:, 0] + 180) / 360)
+    cuts = np.flatnonzero(np.diff(turns)) + 1
+    before, after = line[cuts - 1], line[cuts]
+    edges = (turns[cuts - 1] + turns[cuts]) / 2
+    shares = (edges - before[:, 0]) / (after[:, 0] - before[:, 0])
+    line = np.insert(line, cuts, before + shares[:, None] * (after - before), axis=0)
+    ends = np.r_[0, cuts + np.arange(len(cuts)), len(line) - 1]
+    return [
+        line[first : last + 1] - (turn, 0)
+        for (first, last), turn in zip(pairwise(ends), turns[np.r_[0, cuts]], strict=True)
+    ]
