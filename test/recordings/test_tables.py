@@ -165,6 +165,12 @@ def test_velocities_come_in_metres_a_second(load):
     np.testing.assert_allclose(recording.velocities, [[18.52, 0]] * 40, atol=1e-3)
 
 
+def test_of_two_speeds_the_one_beside_the_position_is_taken(load):
+    rows = lines(0 * T, T, 90 + 0 * T, 7 + 0 * T, *DEGREES.T)
+    recording = load("speed,t,bearing,speed,lat,lon\n" + rows)
+    np.testing.assert_allclose(recording.velocities, [[7, 0]] * 40, atol=1e-3)
+
+
 def test_dropped_rows_are_counted(load):
     text = "t,lat,lon,fix\n0,0,0,3\n0,48,8,0\n0,n/a,8,3\n?,48,8,3\n0,91,8,3\n"
     recording = load(text + lines(T, *DEGREES.T, [3] * 40))

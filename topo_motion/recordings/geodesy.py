@@ -153,10 +153,10 @@ def _plane(crs: str, datum: tuple[float, ...]) -> _TangentPlane | _MapPlane:
     return _TangentPlane(*datum) if crs == "enu" else _MapPlane(crs, *datum)
 
 
-def _apply(transform: Any, *columns: Array, **options: str) -> Array:
+def _apply(transform: Any, *columns: Array, **options: str) -> list[Array]:
     # pyproj takes an array of one for a scalar, which numpy deprecates.
     arguments = [column.tolist() if len(column) == 1 else column for column in columns]
-    return np.asarray(transform(*arguments, **options))
+    return [np.asarray(column) for column in transform(*arguments, **options)]
 
 
 def _projected_crs(name: str) -> Any:

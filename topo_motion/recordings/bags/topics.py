@@ -47,7 +47,7 @@ def _read_obvious(bag: Bag) -> Fixes:
     if not usable:
         raise ReadError(f"no topic holds positions; {_choices(bag, usable)}")
     ranks = {topic: _rank(bag, topic) for topic in usable}
-    idle = []
+    idle: list[Fixes] = []
     for rank in sorted(set(ranks.values())):
         topics = [topic for topic in usable if ranks[topic] == rank]
         if len(topics) > 1:

@@ -91,7 +91,12 @@ def _assign(layout: Layout, chosen: dict[str, str]) -> tuple[list[Column], dict[
     if not times:
         raise ReadError(f"cannot tell which column holds the time; {_ask(layout)}")
     unused = {role for other in _PAIRS if other != pair for role in other}
-    roles = {role: fits[0] for role, fits in found.items() if role not in unused}
+    # Of several speeds or heights, the receiver's own stands nearest to the position.
+    roles = {
+        role: min(fits, key=lambda column: abs(column.index - found[pair[0]][0].index))
+        for role, fits in found.items()
+        if role not in unused
+    }
     if "date" in roles and _is_clock(layout, roles["date"]):
         del roles["date"]
     return times, roles
