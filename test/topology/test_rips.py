@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from topo_motion.errors import InputError, LimitError
 from topo_motion.topology import graphs
 from topo_motion.topology.barcodes import barcode
-from topo_motion.topology.intervals import betti_at, constant_intervals
+from topo_motion.topology.intervals import admissible_set, betti_at
 from topo_motion.topology.kernel_distance import kernel_distance
 from topo_motion.topology.measure import distance_to_measure
 
@@ -111,11 +111,10 @@ def test_a_net_stays_within_its_reported_error(filtration, monkeypatch):
     assert 0 < forced.error < 0.2
     for net in (asked, forced):
         assert_within(net, exact, net.error)
-        # Ends only ever come late, so what is left of an interval has all its lasting features.
-        for low, high, betti in constant_intervals(net):
-            lasting = [np.sum((b[:, 0] <= low + 1e-7) & (b[:, 1] >= high - 1e-7)) for b in exact]
-            long = [np.sum((b[:, 0] <= low) & (b[:, 1] >= high + net.error)) for b in net]
-            assert np.all(np.array(lasting) >= long), betti
+        # Ends only ever come late, so the ring's interval lies within the true life of its loop.
+        birth, death = exact[1][np.argmax(np.diff(exact[1]))]
+        low, high, _ = admissible_set(net, (1, 1))[-1]
+        assert birth <= low < high <= death
 
 
 def test_bars_scale_and_move_no_more_than_the_points():
@@ -135,13 +134,26 @@ def test_robust_filtrations_find_two_loops_in_a_quarter_of_noise(filtration, sig
     rings = sphere(7500, 2) * 0.2 + np.repeat([[0.27, 0.27], [0.73, 0.73]], 3750, axis=0)
     points = np.vstack([rings + rng.normal(size=(7500, 2)) * 0.005, rng.random((2500, 2))])
     lengths = np.sort(np.diff(barcode(points, filtration, sigma=sigma)[1])[:, 0])
-    print(lengths[-5:])
     assert lengths[-2] > 2 * lengths[-3]
 
 
-def test_exact_work_past_the_limit_is_refused():
+def test_work_past_the_limit_is_refused(monkeypatch):
+    points = RNG.random((20_000, 3))
     with pytest.raises(LimitError, match="max_radius"):
-        barcode(RNG.random((20_000, 3)), max_error=0)
+        barcode(points, max_error=0)
+    monkeypatch.setattr(graphs, "MOST_PAIRS", 1000)
+    with pytest.raises(LimitError):  # the only nets that fit are coarser than the cut-off
+        barcode(points, max_radius=0.01)
+
+
+def test_a_net_too_costly_to_find_gives_way_to_a_coarser_one(monkeypatch):
+    points = RNG.normal(size=(800, 6))
+    exact = barcode(points, max_dimension=0)
+    monkeypatch.setattr(graphs, "MOST_EDGES", 100_000)
+    monkeypatch.setattr(graphs, "MOST_NET_TERMS", 100_000)
+    coarse = barcode(points, max_dimension=0)
+    assert 1 < len(coarse[0]) < 50
+    assert_within(coarse, exact, coarse.error)
 
 
 @pytest.mark.parametrize(

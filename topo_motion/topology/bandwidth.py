@@ -6,7 +6,6 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from topo_motion.arrays import Array, positive
@@ -67,12 +66,17 @@ def choose_bandwidth(
     if bandwidth not in ("auto", *SELECTORS):
         return _named(points, bandwidth, filtration, dimension, cap)
 
+    slivers: list[tuple[Interval, Barcode]] = []
     for bars in _barcodes(points, filtration, dimension, prior, sliver_ratio, cap):
-        interval = _first_interval(bars, prior, sliver_ratio, final=bars.max_radius >= cap)
+        interval = _first_interval(bars, prior, sliver_ratio)
         if interval and interval.high < bars.max_radius - bars.error:
             break
-    if interval is None:
-        raise LearningError(_refusal(bars, prior, cap))
+        if prior and not interval:
+            slivers += [(sliver, bars) for sliver in admissible_set(bars, prior)]
+    if not interval:
+        if not slivers:
+            raise LearningError(_refusal(bars, prior, cap))
+        interval, bars = max(slivers, key=lambda found: found[0].high / found[0].low)
     extent = math.sqrt(((points - points.mean(axis=0)) ** 2).sum(axis=1).max())
     radius = select(interval, "top" if bandwidth == "auto" else str(bandwidth), n, d, extent)
     return Choice(radius, interval._replace(betti=betti_at(bars, radius)), bars)
@@ -93,8 +97,10 @@ def _named(points: Array, bandwidth: Any, filtration: str, dimension: int, cap: 
         raise LearningError(
             f"the bandwidth {radius:g} reaches a forbidden region; use at most {cap:.6g}"
         )
-    reach = cap if filtration == "balls" else min(cap, 2 * radius)
-    bars = barcode(points, filtration, reach, dimension)
+    if filtration == "balls":
+        bars = barcode(points, filtration, cap, dimension)
+    else:
+        bars = rips_barcode(Cloud.of(points), min(cap, 2 * radius), dimension)
     steps = constant_intervals(bars)
     around = steps[(steps.low < radius) & (radius <= steps.high)]
     within_error = Interval(radius, radius, betti_at(bars, radius))
@@ -114,20 +120,14 @@ def _barcodes(
     if not sketch.error:
         yield sketch
         return
-    guess = _first_interval(sketch, prior, ratio, final=False)
+    guess = _first_interval(sketch, prior, ratio)
     start = guess.high + 1.25 * sketch.error if guess else 4 * sketch.error
     yield from growing_barcodes(cloud, start, cap, dimension)
 
 
-def _first_interval(
-    bars: Barcode, prior: Prior | None, ratio: float, final: bool
-) -> Interval | None:
-    if prior is None:
-        return next(iter(stable_intervals(bars)), None)
-    admissible = admissible_set(bars, prior)
-    if wide := admissible.wider_than(ratio):
-        return wide[0]
-    return admissible[np.argmax(admissible.high / admissible.low)] if final and admissible else None
+def _first_interval(bars: Barcode, prior: Prior | None, ratio: float) -> Interval | None:
+    found = admissible_set(bars, prior).wider_than(ratio) if prior else stable_intervals(bars)
+    return found[0] if found else None
 
 
 def _refusal(bars: Barcode, prior: Prior | None, cap: float) -> str:

@@ -19,6 +19,10 @@ from topo_motion.topology.rips import rips_barcode
 
 FILTRATIONS = ("rips", "balls", "dtm", "kernel")
 MOST_POINTS = 20_000_000
+_TOO_LARGE = (
+    f"a net fine enough for this barcode is over the limits of work ({MOST_EDGES:,} edges, fewer "
+    "in dimension 2); lower max_radius or max_dimension, raise max_error, or pass fewer points"
+)
 
 
 def barcode(
@@ -58,15 +62,17 @@ def barcode(
 
     cloud = _cloud(points, filtration, mass, sigma, weights)
 
-    if max_error is not None:
-        cloud = cloud.net(positive(max_error, "max_error", or_zero=True))
-        load = cloud.load(min(limit, cloud.enclosing_radius), max_dimension)
-        if load > 1:
-            raise LimitError(
-                f"this barcode is {load:.3g} times the limit of work ({MOST_EDGES:,} edges, fewer "
-                f"in dimension 2); lower max_radius or max_dimension, or raise max_error"
-            )
-    return rips_barcode(cloud, limit, max_dimension)
+    if max_error is None:
+        allowed, bars = limit, rips_barcode(cloud, limit, max_dimension)
+    else:
+        allowed = positive(max_error, "max_error", or_zero=True)
+        net = cloud.net(allowed)
+        if not net or net.load(min(limit, net.enclosing_radius), max_dimension) > 1:
+            raise LimitError(_TOO_LARGE)
+        bars = rips_barcode(net, limit, max_dimension)
+    if bars.error > allowed:
+        raise LimitError(_TOO_LARGE)
+    return bars
 
 
 def as_samples(X: ArrayLike) -> Array:
@@ -91,8 +97,8 @@ def _cloud(
         return Cloud.of(points, distance_to_measure(points, points, mass, weights))
     width = positive(sigma, "sigma")
     levels = kernel_distance(points, points, width, weights)
-    # The square of this distance bends like `peak` |x|², not |x|², where `peak` is the greatest mean
-    # of the kernel. Unscaled, the balls would grow so slowly that gaps in the noise outlive loops.
+    # This distance, squared, bends no more than peak |x|², where the peak is the kernel's greatest
+    # mean. Unscaled, the balls would grow so slowly that gaps in the noise rival the true loops.
     squared = (levels / width) ** 2
     peak = (2 - as_shares(weights, len(points)) @ squared - squared.min()) / 2
     return Cloud.of(points * math.sqrt(peak), levels)

@@ -53,7 +53,7 @@ class Forbidden:
     @classmethod
     def polygon(cls, outline: ArrayLike, holes: Iterable[ArrayLike] = ()) -> Forbidden:
         """The ground within `outline` (n, 2), less its `holes`. Rings may run either way."""
-        rings = []
+        rings: list[Forbidden] = []
         for ring in (outline, *holes):
             corners = as_points(ring, "a polygon's ring", 2)
             if len(corners) < 3:

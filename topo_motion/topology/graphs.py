@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,8 @@ MOST_EDGES = 8_000_000
 MOST_PAIRS = 300_000_000
 #: Words of neighbour bits read to find the loops.
 MOST_WORDS = 400_000_000
+#: Differences of coordinates taken to find one net.
+MOST_NET_TERMS = 5_000_000_000
 #: For dimension 2, where ripser lists every triangle and numbers tetrahedra in 55 bits.
 MOST_TRIANGLES = 4_000_000
 MOST_POINTS_FOR_VOIDS = 20_000
@@ -92,27 +94,32 @@ class Cloud:
             shares += [n * (later**2).mean() / 2 / MOST_TRIANGLES, n / MOST_POINTS_FOR_VOIDS]
         return float(max(shares))
 
-    def net(self, spacing: float) -> Cloud:
-        """A subset that has, within `spacing` of each point, one whose level is no higher."""
+    def net(self, spacing: float, effort: float = 1.0) -> Cloud | None:
+        """A subset that has, within `spacing` of each point, one whose level is no higher.
+
+        None if finding it takes more than `effort` times the limit.
+        """
         order = np.argsort(self.squared_levels, kind="stable")
         gaps, row = np.full(len(self), math.inf), np.empty(len(self))
-        kept = np.zeros(len(self), np.bool_)
-        _cover(self.axes, order, *self._slices(spacing), spacing**2, row, gaps, kept)
+        kept, pairs = np.zeros(len(self), np.bool_), effort * MOST_NET_TERMS / len(self.axes)
+        if not _cover(self.axes, order, *self._slices(spacing), spacing**2, pairs, row, gaps, kept):
+            return None
         return self._take(np.flatnonzero(kept), self.error + math.sqrt(gaps.max()))
 
     def fitted(self, radius: float, dimension: int, effort: float = 1.0) -> Cloud:
         """These points, or about the finest net of them, whose load is at most `effort`."""
         if self.load(radius, dimension) <= effort:
             return self
-        coarse, best = 4 * self.enclosing_radius, None
+        coarse = 4 * self.enclosing_radius
         fine = coarse * 2.0**-24
+        best = self._take(np.argmin(self.squared_levels)[None], self.error + coarse)
         for _ in range(_NET_STEPS):
             spacing = math.sqrt(fine) * math.sqrt(coarse)
-            if (net := self.net(spacing)).load(radius, dimension) <= effort:
+            if (net := self.net(spacing, effort)) and net.load(radius, dimension) <= effort:
                 coarse, best = spacing, net
             else:
                 fine = spacing
-        return best or self.net(coarse)
+        return best
 
     def graph(self, radius: float) -> Graph | None:
         """The edges up to `radius`, or None if they are twice as many as the limit."""
@@ -139,18 +146,19 @@ class Cloud:
         stops = np.searchsorted(self.along, self.along + reach, "right")
         return np.searchsorted(stops, np.arange(len(self)), "right"), stops
 
-    def _radii_from(self, a: int, start: int, stop: int) -> Array:
+    def _radii_from(self, a: Any, start: Any, stop: Any) -> Array:
         row = np.empty(stop - start)
         _squared_radii(self.axes, self.squared_levels, int(a), int(start), row)
         return row
 
 
 @loop
-def _squared_distances(axes: Array, a: int, start: int, row: Array) -> None:
+def squared_distances(axes: Array, x: Array, start: int, row: Array) -> None:
+    """Fill `row` with those from `x` to the columns of `axes` from `start` on."""
     for i in range(len(row)):
         row[i] = 0.0
-    for axis in range(len(axes)):
-        at, others = axes[axis, a], axes[axis][start:]
+    for axis in range(len(x)):
+        at, others = x[axis], axes[axis][start:]
         for i in range(len(row)):
             row[i] += (others[i] - at) ** 2
 
@@ -158,7 +166,7 @@ def _squared_distances(axes: Array, a: int, start: int, row: Array) -> None:
 @loop
 def _squared_radii(axes: Array, levels: Array, a: int, start: int, row: Array) -> None:
     """When the ball of `a` meets each of those from `start` on."""
-    _squared_distances(axes, a, start, row)
+    squared_distances(axes, axes[:, a], start, row)
     own, others = levels[a], levels[start:]
     for i in range(len(row)):
         lower, higher = min(own, others[i]), max(own, others[i])
@@ -185,14 +193,20 @@ def _list_edges(
 
 @loop
 def _cover(
-    axes: Array, order: Array, starts: Array, stops: Array, limit: float, row: Array, gaps: Array,
-    kept: Array,
-) -> None:  # fmt: skip
-    """Keep, in `order`, each point that none kept so far covers; `gaps` is how far those are."""
+    axes: Array, order: Array, starts: Array, stops: Array, limit: float, pairs: float, row: Array,
+    gaps: Array, kept: Array,
+) -> bool:  # fmt: skip
+    """Keep, in `order`, each point that none kept so far covers, unless that takes over `pairs`.
+
+    `gaps` is each point's squared distance to those kept.
+    """
     for a in order:
         if gaps[a] > limit:
-            kept[a] = True
-            near = gaps[starts[a] : stops[a]]
-            _squared_distances(axes, a, starts[a], row[: len(near)])
+            if pairs < 0:
+                return False
+            kept[a], near = True, gaps[starts[a] : stops[a]]
+            pairs -= len(near)
+            squared_distances(axes, axes[:, a], starts[a], row[: len(near)])
             for i in range(len(near)):
                 near[i] = min(near[i], row[i])
+    return True

@@ -7,13 +7,16 @@ either. Only a lune in several pieces can end a loop. Sets of vertices are rows 
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from topo_motion.arrays import Array
 from topo_motion.compiled import in_parallel, inline, loop
 
 _EDGES_PER_THREAD = 100_000
+_trailing_zeros: Any = numbers.trailing_zeros
 
 
 def lune_events(ends: Array, stops: Array) -> Array:
@@ -101,11 +104,11 @@ def _member(words: Array, low: int, high: int, near: int) -> int:
     """The first vertex of a set from `near` on, or else from the start; −1 if it is empty."""
     later = words[near >> 6] >> (near & 63)
     if later:
-        return near + trailing_zeros(later)
+        return near + _trailing_zeros(later)
     for step in range((near >> 6) + 1, (near >> 6) + 1 + high - low):
         w = step if step < high else step - (high - low)
         if words[w]:
-            return (w << 6) + trailing_zeros(words[w])
+            return (w << 6) + _trailing_zeros(words[w])
     return -1
 
 
@@ -121,7 +124,7 @@ def _remove_piece(
         for word in range(low, high):
             waiting = rest[word]
             while waiting:
-                vertex = (word << 6) + trailing_zeros(waiting)
+                vertex = (word << 6) + _trailing_zeros(waiting)
                 row, touches = spans[vertex, 0], 0
                 for w in range(low, high):
                     touches |= _word(bits, row, w) & _word(lune, 0, w) & ~_word(rest, 0, w)

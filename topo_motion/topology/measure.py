@@ -1,7 +1,7 @@
 """The distance to a measure, of Chazal, Cohen-Steiner and Mérigot.
 
-No neighbours are listed. The queries are halved again and again, and each group passes on only
-the samples in the shell where its members' balls differ. Those within the shell are kept as moments.
+No neighbours are listed. The queries are divided again and again, and each group passes on only
+the shell of samples where its members' balls differ. What lies within is kept as moments.
 """
 
 from __future__ import annotations
@@ -15,10 +15,13 @@ from topo_motion.arrays import Array, as_points, positive
 from topo_motion.compiled import in_parallel, loop
 from topo_motion.density.mixture import as_shares
 from topo_motion.errors import InputError, LimitError
+from topo_motion.topology.graphs import squared_distances
 
 #: Queries times samples times dimensions, above three dimensions, where shells hold most samples.
 MOST_WORK = 2e11
 _QUERIES_PER_THREAD = 500
+_SMALL_GROUP = 24
+_LAST = np.iinfo(np.int64).max
 
 
 def distance_to_measure(
@@ -44,16 +47,14 @@ def distance_to_measure(
         return np.empty(0)
     shares /= shares.max()  # equal weights become ones, which add up exactly
     needed = share * shares.sum()
-    order = cKDTree(queries, leafsize=1).indices
+    order = cKDTree(queries, _SMALL_GROUP // 2).indices
     queries, sums = queries[order], np.empty(len(queries))
 
     def work(start: int, stop: int) -> None:
-        rows = np.column_stack([X, shares, np.empty(n)])[shares > 0]
-        depth = (stop - start).bit_length() + 2
-        groups, moments = np.zeros((depth, 3), np.int64), np.zeros((depth, 2 * d + 2))
-        shells = np.zeros((depth, 2), np.int64)
-        part = slice(start, stop)
-        _divide(rows, queries[part], needed, groups, shells, moments, np.empty((2, n)), sums[part])
+        samples = np.vstack([X.T, shares]).compress(shares > 0, axis=1).copy()
+        depth, part = (stop - start).bit_length() + 2, slice(start, stop)
+        groups, moments = np.zeros((4 * depth + _SMALL_GROUP, 5), int), np.zeros((depth, 2 * d + 2))
+        _divide(samples, queries[part], needed, groups, moments, np.empty(n), sums[part])
 
     in_parallel(work, len(queries), _QUERIES_PER_THREAD)
     distances = np.empty(len(queries))
@@ -63,48 +64,46 @@ def distance_to_measure(
 
 @loop
 def _divide(
-    rows: Array, queries: Array, needed: float, groups: Array, shells: Array, moments: Array,
-    scratch: Array, sums: Array,
+    samples: Array, queries: Array, needed: float, groups: Array, moments: Array, squared: Array,
+    sums: Array,
 ) -> None:  # fmt: skip
     """Fill `sums` with the weighted squared distances to the nearest `needed` of weight.
 
-    A row is a sample, its weight and its squared distance from the group in hand. For each depth,
-    `shells` has the rows still in doubt, and `moments` has the group's centre, then about that the
-    first moment, second moment and weight of the rows within.
+    `samples` has a row for each axis, then the weights. A group is a range of queries, a range of
+    samples still in doubt, and a depth. For each depth, `moments` has the group's centre, then
+    about that the first moment, second moment and weight of the samples within its shell.
     """
-    d = queries.shape[1]
-    groups[0, 1], groups[0, 2], shells[0, 1], waiting = len(queries), 1, len(rows), 1
+    d, waiting = queries.shape[1], 1
+    groups[0, 1], groups[0, 3], groups[0, 4] = len(queries), samples.shape[1], 1
     while waiting:
         waiting -= 1
-        start, stop, depth = groups[waiting, 0], groups[waiting, 1], groups[waiting, 2]
-        own, low, high = moments[depth], shells[depth - 1, 0], shells[depth - 1, 1]
+        group = groups[waiting]
+        start, stop, low, high, depth = group[0], group[1], group[2], group[3], group[4]
+        own, shell = moments[depth], squared[low:high]
         spread = _recentre(queries[start:stop], moments[depth - 1], own)
-        for i in range(low, high):
-            squared = 0.0
-            for axis in range(d):
-                squared += (rows[i, axis] - own[axis]) ** 2
-            rows[i, d + 1] = scratch[0, i - low] = squared
-            scratch[1, i - low] = rows[i, d]
-        edge, total = _nearest(scratch[0], scratch[1], high - low, needed - own[-1])
+        squared_distances(samples, own[:d], low, shell)
+        least, most, total = _nearest(shell, samples[d][low:high], needed - own[-1], spread / 4)
         if spread == 0:
             for query in range(start, stop):
                 sums[query] = own[-2] + total
             continue
-        margin = 2 * spread + 1e-12 * math.sqrt(edge)
-        high = _bring_forward(rows, low, high, (math.sqrt(edge) + margin) ** 2)
-        if math.sqrt(edge) > margin:
-            within = _bring_forward(rows, low, high, (math.sqrt(edge) - margin) ** 2)
+        margin = 2 * spread + 1e-12 * most
+        high = _bring_forward(samples, squared, low, high, (most + margin) ** 2)
+        if least > margin:
+            within = _bring_forward(samples, squared, low, high, (least - margin) ** 2)
             for i in range(low, within):
                 for axis in range(d):
-                    own[d + axis] += rows[i, d] * (rows[i, axis] - own[axis])
-                own[-2] += rows[i, d] * rows[i, d + 1]
-                own[-1] += rows[i, d]
+                    own[d + axis] += samples[d, i] * (samples[axis, i] - own[axis])
+                own[-2] += samples[d, i] * squared[i]
+                own[-1] += samples[d, i]
             low = within
-        shells[depth, 0], shells[depth, 1], middle = low, high, (start + stop) // 2
-        groups[waiting, 0], groups[waiting, 1], groups[waiting, 2] = middle, stop, depth + 1
-        waiting += 1
-        groups[waiting, 0], groups[waiting, 1], groups[waiting, 2] = start, middle, depth + 1
-        waiting += 1
+        size = stop - start
+        parts = size if size <= _SMALL_GROUP else 2 if size <= 2 * _SMALL_GROUP else 4
+        for part in range(parts):
+            group = groups[waiting + part]
+            group[0], group[1] = start + size * part // parts, start + size * (part + 1) // parts
+            group[2], group[3], group[4] = low, high, depth + 1
+        waiting += parts
 
 
 @loop
@@ -125,41 +124,48 @@ def _recentre(queries: Array, old: Array, new: Array) -> float:
 
 
 @loop
-def _bring_forward(rows: Array, low: int, high: int, limit: float) -> int:
-    """Put first the rows whose last entry is at most `limit`; returns where the others start."""
-    for i in range(low, high):
-        if rows[i, -1] <= limit:
-            for column in range(rows.shape[1]):
-                rows[i, column], rows[low, column] = rows[low, column], rows[i, column]
-            low += 1
-    return low
+def _bring_forward(samples: Array, squared: Array, low: int, high: int, limit: float) -> int:
+    """Put first the samples no farther than `limit`, squared; returns where the others start."""
+    to = np.uint64(low)
+    for i in range(to, np.uint64(high)):
+        if squared[i] <= limit:
+            squared[i], squared[to] = squared[to], squared[i]
+            for row in range(len(samples)):
+                samples[row, i], samples[row, to] = samples[row, to], samples[row, i]
+            to += np.uint64(1)
+    return np.int64(to)  # type: ignore[return-value]
 
 
 @loop
-def _nearest(values: Array, weights: Array, count: int, needed: float) -> tuple[float, float]:
-    """The value at which the smallest ones reach `needed` of weight, and their weighted sum."""
-    total, noise = 0.0, 1
+def _nearest(
+    squared: Array, weights: Array, needed: float, tolerance: float
+) -> tuple[float, float, float]:
+    """Two radii, at most `tolerance` apart, between which the weight within reaches `needed`.
+
+    With no tolerance, the third result is the weighted sum of squares up to that weight.
+    """
+    bits = squared.view(np.int64)  # ordered as the floats are, and their extremes vectorise
+    low, high, all_weight = _LAST, 0, 0.0
+    for i in range(len(bits)):
+        low, high, all_weight = min(low, bits[i]), max(high, bits[i]), all_weight + weights[i]
+    low_weight, high_weight, total, step = 0.0, all_weight, 0.0, 0
     while True:
-        noise = noise * 48271 % 2147483647
-        pivot = values[noise * count >> 31]
-        below = equal = below_sum = 0.0
-        smaller = larger = 0
-        for j in range(np.uint64(count)):
-            value, weight = values[j], weights[j]
-            below += weight if value < pivot else 0.0
-            below_sum += weight * value if value < pivot else 0.0
-            equal += weight if value == pivot else 0.0
-            smaller += value < pivot
-            larger += value > pivot
-        if below >= needed and smaller:
-            side = -1.0
-        elif below + equal < needed and larger:
-            side, total, needed = 1.0, total + below_sum + equal * pivot, needed - below - equal
+        least, most = np.int64(low).view(np.float64), np.int64(high).view(np.float64)
+        if low >= high or (tolerance > 0 and math.sqrt(most) - math.sqrt(least) <= tolerance):
+            return math.sqrt(least), math.sqrt(most), total + (needed - low_weight) * least
+        # Interpolation is quick on even data; halving now and then bounds the worst case.
+        step += 1
+        share = (needed - low_weight) / (high_weight - low_weight)
+        guess = np.float64(least + (most - least) * share).view(np.int64)
+        pivot = min(max(guess, low), high - 1) if step % 4 else low + (high - low) // 2
+        weight, part, below, above = 0.0, 0.0, 0, _LAST
+        for i in range(len(bits)):
+            inside = bits[i] <= pivot
+            counted = weights[i] * inside
+            weight, part = weight + counted, part + counted * squared[i]
+            below = max(below, bits[i] if inside else 0)
+            above = min(above, _LAST if inside else bits[i])
+        if weight >= needed:
+            high, high_weight = below, weight
         else:
-            return pivot, total + below_sum + (needed - below) * pivot
-        kept = 0
-        for j in range(np.uint64(count)):
-            value, weight = values[j], weights[j]
-            values[np.uint64(kept)], weights[np.uint64(kept)] = value, weight
-            kept += side * (value - pivot) > 0
-        count = kept
+            low, low_weight, total = above, weight, part

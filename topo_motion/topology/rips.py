@@ -13,6 +13,7 @@ from topo_motion.topology.intervals import Barcode
 from topo_motion.topology.pairing import component_deaths, loop_pairs, void_pairs
 
 _MOST_HALVINGS = 8
+_LATER_NET_EFFORT = 1 / 3
 
 
 def rips_barcode(cloud: Cloud, max_radius: float, dimension: int, effort: float = 1.0) -> Barcode:
@@ -40,7 +41,7 @@ def growing_barcodes(cloud: Cloud, start: float, stop: float, dimension: int) ->
 
     Each extends the one before, so small radii keep the accuracy of the exact or finer stages.
     """
-    cloud = cloud.net(0.0)
+    cloud = cloud.net(0.0) or cloud  # without its repeats
     end = min(stop, cloud.enclosing_radius)
     radius = min(start, end)
     for _ in range(_MOST_HALVINGS):
@@ -49,10 +50,11 @@ def growing_barcodes(cloud: Cloud, start: float, stop: float, dimension: int) ->
         radius /= 2
     bars = None
     while bars is None or bars.max_radius < stop:
-        further = rips_barcode(cloud, radius if radius < end else stop, dimension)
+        effort = 1 if not bars or cloud.load(radius, dimension) <= 1 else _LATER_NET_EFFORT
+        further = rips_barcode(cloud, radius if radius < end else stop, dimension, effort)
         bars = _extended(bars, further) if bars and further.error else further
         yield bars
-        radius *= 3 if bars.error else 2
+        radius = min(radius * (3 if bars.error else 2), start if radius < start else math.inf)
 
 
 def _extended(fine: Barcode, coarse: Barcode) -> Barcode:
