@@ -1,0 +1,39 @@
+# The node's parameters, at their defaults. Copy this file, and pass it as params_file.
+/**/topo_motion:
+  ros__parameters:
+    # Files
+    model_path: ""             # loaded if it exists; ~/save writes here, and samples are kept beside it
+    recording: ""              # a bag or log to learn at start, unless the model file exists
+    topic: ""                  # which topic of that bag, if it has several
+    columns: ""                # which columns of that table, as in "time=Utc,lat=Lat,lon=Lon"
+
+    # The frame
+    frame_id: ""               # empty takes that of the data, or else "map"
+    projection: ""             # enu, utm, mgrs or any CRS, such as "EPSG:3006"
+    datum: ""                  # the origin, as in [59.35, 18.07]; write each with a decimal point
+
+    # Learning. Empty takes the loaded model's setting, or else the default.
+    bandwidth: ""              # auto, top, min, mid, max, or metres
+    betti: ""                  # components and loops, as in [1, 1] or "1,>=1"; empty infers them
+    kernel: ""                 # truncated_gaussian, uniform, conic or epanechnikov
+    dimensions: ""             # 2 or 3
+    forbidden: ""              # a GeoJSON file or Nav2 map, or a list, that the support must not touch
+    velocity_scale: ""         # seconds; weighs velocity against position in the density
+    paper: ""                  # true follows the paper's procedure literally
+
+    # Live samples
+    source: auto               # fix, odom or pose; auto takes the first to give a usable sample
+    auto_learn: true           # false keeps the model as it is until ~/learn is called
+    learn_period: 10.0         # seconds between attempts, while the vehicle drives
+    sensor_timeout: 3.0        # seconds without a sample before the sensor counts as silent
+
+    # What is published
+    resolution: 0.0            # metres a grid cell; 0 derives it from the model
+    path_step: 0.1             # the most seconds between poses of ~/plan and ~/prediction
+    prediction_horizon: 5.0    # seconds
+
+    # Nav2's costmap filters
+    keepout_mask: false
+    keepout_margin: 0.0        # metres by which the mask reaches into the support
+    speed_mask: false
+    speed_mask_top: 0.0        # m/s that 100 means; 0 takes each model's top speed

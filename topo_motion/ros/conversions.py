@@ -1,0 +1,85 @@
+"""Between arrays and ROS messages. Array fields are filled from buffers, never from lists."""
+
+from __future__ import annotations
+
+import array
+import math
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import PoseStamped, Quaternion
+from nav_msgs.msg import OccupancyGrid, Path
+from sensor_msgs.msg import NavSatFix, NavSatStatus, PointCloud2, PointField
+from std_msgs.msg import Header
+
+from topo_motion.arrays import Array
+from topo_motion.motion.grid import Grid
+
+_FIELDS = ("x", "y", "z", "vx", "vy", "vz", "density")
+
+
+def flat(values: Array, typecode: str = "d") -> array.array:
+    return array.array(typecode, np.asarray(values, typecode).tobytes())
+
+
+def in_space(vectors: Array) -> Array:
+    """Rows of two or three coordinates, as three."""
+    return np.pad(vectors, ((0, 0), (0, 3 - vectors.shape[1])))
+
+
+def stamp(nanoseconds: int) -> Time:
+    return Time(sec=nanoseconds // 10**9, nanosec=nanoseconds % 10**9)
+
+
+def facing(orientation: Quaternion) -> tuple[float, float, float]:
+    """Where the x axis points, at any length."""
+    x, y, z, w = orientation.x, orientation.y, orientation.z, orientation.w
+    return w * w + x * x - y * y - z * z, 2 * (x * y + w * z), 2 * (x * z - w * y)
+
+
+def path_message(frame_id: str, start: int, t: Array, positions: Array, velocities: Array) -> Path:
+    """Poses that face along their velocities, stamped `t` seconds after `start` nanoseconds."""
+    path = Path(header=Header(stamp=stamp(start), frame_id=frame_id))
+    table = np.column_stack([t, in_space(positions), in_space(velocities)])
+    for seconds, x, y, z, vx, vy, vz in table.tolist():
+        pose = PoseStamped()
+        header, point, turn = pose.header, pose.pose.position, pose.pose.orientation
+        header.frame_id = frame_id
+        header.stamp.sec, header.stamp.nanosec = divmod(start + round(seconds * 1e9), 10**9)
+        point.x, point.y, point.z = x, y, z
+        yaw, pitch = math.atan2(vy, vx) / 2, math.atan2(-vz, math.hypot(vx, vy)) / 2
+        turn.x, turn.y = -math.sin(yaw) * math.sin(pitch), math.cos(yaw) * math.sin(pitch)
+        turn.z, turn.w = math.sin(yaw) * math.cos(pitch), math.cos(yaw) * math.cos(pitch)
+        path.poses.append(pose)
+    return path
+
+
+def grid_message(grid: Grid) -> OccupancyGrid:
+    message = OccupancyGrid()
+    info = message.info
+    info.height, info.width = grid.data.shape
+    info.resolution = float(grid.resolution)
+    info.origin.position.x, info.origin.position.y = map(float, grid.origin)
+    message.data = flat(grid.data, "b")
+    return message
+
+
+def field_message(positions: Array, velocities: Array, density: Array) -> PointCloud2:
+    table = np.column_stack([in_space(positions), in_space(velocities), density]).astype("<f4")
+    size = table.itemsize
+    cloud = PointCloud2(height=1, width=len(table), is_dense=True)
+    cloud.fields = [
+        PointField(name=name, offset=size * column, datatype=PointField.FLOAT32, count=1)
+        for column, name in enumerate(_FIELDS)
+    ]
+    cloud.point_step, cloud.row_step = size * len(_FIELDS), table.nbytes
+    cloud.data = array.array("B", table.tobytes())
+    return cloud
+
+
+def fix_message(datum: tuple[float, ...] | None) -> NavSatFix:
+    """A latitude, longitude and altitude; NaN and "no fix" for None."""
+    fix = NavSatFix()
+    fix.status.status = NavSatStatus.STATUS_FIX if datum else NavSatStatus.STATUS_NO_FIX
+    fix.latitude, fix.longitude, fix.altitude = map(float, datum or [math.nan] * 3)
+    return fix

@@ -1,0 +1,49 @@
+"""The model as RViz draws it: arrows coloured by speed, and the outline."""
+
+from __future__ import annotations
+
+import numpy as np
+from geometry_msgs.msg import Point
+from std_msgs.msg import ColorRGBA
+from visualization_msgs.msg import Marker, MarkerArray
+
+from topo_motion.arrays import Array, directions, lengths
+from topo_motion.ros.conversions import in_space
+
+_SLOW_TO_FAST = np.array([[0.15, 0.35, 0.9], [0.1, 0.75, 0.55], [0.95, 0.8, 0.1], [0.9, 0.2, 0.1]])
+_LINE_WIDTH = 0.08  # of an arrow's length
+
+
+def no_markers() -> MarkerArray:
+    return MarkerArray(markers=[Marker(action=Marker.DELETEALL)])
+
+
+def model_markers(
+    frame_id: str, positions: Array, velocities: Array, size: float, rings: list[Array]
+) -> MarkerArray:
+    """Two line lists. They have no stamp, so RViz draws them with its latest transform."""
+    along = size * in_space(directions(velocities))
+    across = np.cross(along, [0, 0, 0.15])
+    tips = in_space(positions) + along / 2
+    barbs = tips - 0.3 * along
+    ends = np.stack([tips - along, tips, barbs + across, tips, barbs - across, tips], axis=1)
+    arrows = _lines(frame_id, "velocity", ends.reshape(-1, 3), size)
+    for red, green, blue in _colours(lengths(velocities)).tolist():
+        arrows.colors += [ColorRGBA(r=red, g=green, b=blue, a=1.0)] * ends.shape[1]
+    edges = [np.repeat(ring, 2, axis=0)[1:-1] for ring in rings]
+    outline = _lines(frame_id, "outline", in_space(np.concatenate(edges)), size)
+    return MarkerArray(markers=[arrows, outline])
+
+
+def _lines(frame_id: str, name: str, ends: Array, size: float) -> Marker:
+    marker = Marker(ns=name, type=Marker.LINE_LIST, frame_locked=True)
+    marker.header.frame_id = frame_id
+    marker.scale.x = _LINE_WIDTH * size
+    marker.color = ColorRGBA(r=0.6, g=0.6, b=0.6, a=1.0)
+    marker.points = [Point(x=x, y=y, z=z) for x, y, z in ends.tolist()]
+    return marker
+
+
+def _colours(speeds: Array) -> Array:
+    stops = np.linspace(0, speeds.max(initial=0), len(_SLOW_TO_FAST))
+    return np.column_stack([np.interp(speeds, stops, channel) for channel in _SLOW_TO_FAST.T])

@@ -1,0 +1,175 @@
+"""The node: it wires topics, timers and services to the sampler and the learner."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PoseStamped
+from nav_msgs.msg import OccupancyGrid, Odometry, Path
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import NavSatFix
+from std_msgs.msg import Header
+
+from topo_motion.ros import parameters, services
+from topo_motion.ros.diagnostics import diagnose
+from topo_motion.ros.learner import Learner, Outcome, explain
+from topo_motion.ros.options import SOURCES, Options
+from topo_motion.ros.sampling import Sampler, frame_name
+from topo_motion.ros.served import BLANK, Served
+from topo_motion.ros.vehicle_state import VehicleState
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+# Best effort matches both kinds of publisher. The depth rides out the longest reply at 500 Hz.
+_SAMPLES = QoSProfile(depth=5000, reliability=ReliabilityPolicy.BEST_EFFORT)
+_SAMPLE_TYPES = dict(zip(SOURCES, (NavSatFix, Odometry, PoseStamped), strict=True))
+_PREDICTION_PERIOD, _DIAGNOSTICS_PERIOD = 0.1, 0.5
+
+
+class MotionNode(Node):
+    """Made for a single-threaded executor: only the learner's jobs run on another thread.
+
+    Inputs and services appear once the model file or recording is taken up, so that a client who
+    waits for a service is never answered too early.
+    """
+
+    def __init__(self) -> None:
+        super().__init__("topo_motion")
+        self.learner = Learner(parameters.declare(self, self._reconfigure), self.get_logger())
+        self.served: Served | None = None
+        self.sampler = self._new_sampler(self.options.frame_id)
+        self.plan_failure = ""
+        self._latched = {
+            topic: self.create_publisher(type(blank), f"~/{topic}", LATCHED)
+            for topic, blank in BLANK.items()
+        }
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._prediction = self.create_publisher(Path, "~/prediction", 1)
+        self._predicted_from: float | None = None
+        self._ready = False
+        self._job_done = self.create_guard_condition(self.publish_model)
+        self._learning, self._learned_at = self._submit(self.learner.start), time.monotonic()
+        self._every(_DIAGNOSTICS_PERIOD, lambda: self._diagnostics.publish(diagnose(self)))
+        self._every(_PREDICTION_PERIOD, self._tick)
+
+    @property
+    def options(self) -> Options:
+        return self.learner.options
+
+    @property
+    def is_learning(self) -> bool:
+        return not self._learning.done()
+
+    @property
+    def is_hearing(self) -> bool:
+        return time.monotonic() - self.sampler.heard < self.options.sensor_timeout
+
+    def vehicle(self) -> VehicleState | None:
+        if self.served is None or not self.is_hearing:
+            return None
+        return VehicleState.of(self.sampler.recent(), self.served.model)
+
+    def learn(self, only_if_changed: bool = False) -> Future[Outcome]:
+        self._learned_at = time.monotonic()
+        self._learning = self._submit(self.learner.learn, self.sampler.tail(), only_if_changed)
+        return self._learning
+
+    def save(self) -> Future[Outcome]:
+        return self._submit(self.learner.save, self.sampler.tail())
+
+    def reset(self) -> Future[Outcome]:
+        self.sampler = self._new_sampler(self.options.frame_id)
+        return self._submit(self.learner.reset)
+
+    def wake(self) -> None:
+        """From any thread: have the executor look at what the learner has done."""
+        self._job_done.trigger()
+
+    def publish_model(self) -> None:
+        """Swap in the learner's model. Both happen in one callback, so nothing ever disagrees."""
+        old, new = self.served, self.learner.served
+        self.served = new
+        if new is old:
+            return
+        withdrawn = {topic: BLANK[topic] for topic in old.messages} if old else {}
+        header = self._header(new or old)
+        for topic, message in (withdrawn | (new.messages if new else {})).items():
+            if hasattr(message, "header"):
+                message.header = header
+            if isinstance(message, OccupancyGrid):
+                message.info.map_load_time = header.stamp
+            self._latched[topic].publish(message)
+
+    def destroy_node(self) -> None:
+        self.learner.close(self.sampler.tail())
+        super().destroy_node()
+
+    def _open(self) -> None:
+        self._ready = True
+        summary = self.learner.served.model.summary if self.learner.served else self.learner.summary
+        takes_fixes = summary is None or summary.projection is not None
+        self.sampler = self._new_sampler(self.learner.frame_id, takes_fixes)
+        self.publish_model()
+        for source, kind in _SAMPLE_TYPES.items():
+            if self.options.source in ("auto", source):
+                self.create_subscription(kind, source, self._receiver(source), _SAMPLES)
+        services.offer(self)
+
+    def _receiver(self, source: str) -> Callable[[Any], None]:
+        return lambda message: self.sampler.add(source, message, self._now)
+
+    def _tick(self) -> None:
+        if not self._ready and not self.is_learning:
+            self._open()
+        due = time.monotonic() - self._learned_at >= self.options.learn_period
+        if self._ready and self.options.auto_learn and due and not self.is_learning:
+            self.learn(only_if_changed=True)
+        if self._prediction.get_subscription_count():
+            self._predict()
+
+    def _predict(self) -> None:
+        """Once for each new sample, and an empty path once when there is nothing to predict."""
+        heard = self.sampler.heard if self.served and self.is_hearing else None
+        if heard == self._predicted_from:
+            return
+        self._predicted_from, vehicle = heard, self.vehicle()
+        path = vehicle and self.served and vehicle.prediction(self.served, self.options)
+        self._prediction.publish(path or Path(header=self._header(self.served)))
+
+    def _reconfigure(self, options: Options) -> None:
+        view, self.learner.options = self.options.view, options
+        if options.view != view:
+            self._submit(self.learner.republish)
+
+    def _submit(self, job: Callable[..., str], *arguments: Any) -> Future[Outcome]:
+        outcome = self.learner.submit(job, *arguments)
+        outcome.add_done_callback(lambda _: self.wake())
+        return outcome
+
+    def _new_sampler(self, frame_id: str, takes_fixes: bool = True) -> Sampler:
+        absorb = partial(self.learner.submit, self.learner.absorb)
+        return Sampler(absorb, frame_name(frame_id), takes_fixes)
+
+    def _every(self, period: float, callback: Callable[[], None]) -> None:
+        """On the steady clock, which runs while simulated time is paused or goes back."""
+
+        def guarded() -> None:
+            try:
+                callback()
+            except Exception as error:
+                self.get_logger().error(explain(error, self.get_logger()), throttle_duration_sec=5)
+
+        self.create_timer(period, guarded, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def _header(self, served: Served | None) -> Header:
+        frame_id = served.frame_id if served else self.sampler.frame_id
+        return Header(stamp=self.get_clock().now().to_msg(), frame_id=frame_id)
+
+    def _now(self) -> float:
+        return self.get_clock().now().nanoseconds * 1e-9
