@@ -51,6 +51,11 @@ def weighted_quantile(values: Array, weights: Array, share: float) -> float:
     return float(values[order[np.searchsorted(total, share * total[-1])]])
 
 
+def metres(length: float) -> str:
+    """For a message: three figures and the unit, with no exponent at the sizes of courses."""
+    return f"{float(f'{length:.3g}'):,g} m"
+
+
 def lengths(vectors: Array) -> Array:
     """The length of each row."""
     return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))

@@ -60,7 +60,7 @@ def apart(a: Array, b: Array, k: int) -> float:
 
 @inline
 def _foot(a: Array, b: Array, point: Array, length: float, k: int) -> tuple[float, float]:
-    """Where `point` lies along the line, 0 at `a` and 1 at `b`, and its squared distance from `a`."""
+    """Where `point` is along the line, 0 at `a` and 1 at `b`; its squared distance from `a`."""
     along = 0.0
     for axis in range(k):
         along += (point[axis] - a[axis]) * (b[axis] - a[axis])

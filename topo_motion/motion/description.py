@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from topo_motion.arrays import metres
 from topo_motion.motion.storage import finite_or_none
 
 if TYPE_CHECKING:
@@ -11,14 +12,14 @@ if TYPE_CHECKING:
 
 
 def info(model: MotionModel) -> dict[str, Any]:
-    summary, metres = model.summary, model.summary.cells.metres
+    summary, driven = model.summary, model.summary.cells.metres
     return {
         "betti": list(model.betti),
         "bandwidth": model.bandwidth,
         "interval": [finite_or_none(end) for end in model.interval],
         "reason": model.reason,
         "level": model.fit.level,
-        "trimmed_share": float(metres[~model.fit.kept].sum() / metres.sum()),
+        "trimmed_share": float(driven[~model.fit.kept].sum() / driven.sum()),
         "dimension": model.dimension,
         "centres": len(model.centres),
         "bounds": [model.centres.min(axis=0).tolist(), model.centres.max(axis=0).tolist()],
@@ -38,20 +39,20 @@ def info(model: MotionModel) -> dict[str, Any]:
 
 def in_words(facts: dict[str, Any]) -> str:
     sources, (low, high), distance = facts["sources"], facts["interval"], facts["distance"]
-    driven = f"{distance / 1000:,.1f} km" if distance >= 1000 else f"{distance:.3g} m"
+    driven = f"{distance / 1000:,.1f} km" if distance >= 1000 else f"{metres(distance)}"
     dropped = [f"{count:,} {reason}" for reason, count in facts["dropped"].items()]
     components, loops = facts["betti"][:2]
+    speed, trimmed = facts["typical_speed"], facts["trimmed_share"]
     lines = {
         "Read": ", ".join(sources[:3]) + (" and others" if len(sources) > 3 else ""),
         "Note": "; ".join(facts["notes"]),
-        "Used": f"{facts['fixes']:,} fixes over {driven}, typically at {facts['typical_speed']:.3g} m/s",
+        "Used": f"{facts['fixes']:,} fixes over {driven}, typically at {speed:.3g} m/s",
         "Dropped": ", ".join(dropped) or "nothing",
         "Gaps": facts["gaps"] and f"{facts['gaps']:,}, left open",
-        "Trimmed": facts["trimmed_share"]
-        and f"{facts['trimmed_share']:.1%} of the distance, with fewer than {facts['level']} passes",
+        "Trimmed": trimmed and f"{trimmed:.2%} of the distance, with under {facts['level']} passes",
         "Shape": f"{_count(components, 'component')} with {_count(loops, 'loop')}",
-        "Interval": f"{low:.3g} m to {high:.3g} m" if high else f"from {low:.3g} m upwards",
-        "Bandwidth": f"{facts['bandwidth']:.3g} m. {facts['reason']}",
+        "Interval": f"{metres(low)} to {metres(high)}" if high else f"from {metres(low)} upwards",
+        "Bandwidth": f"{metres(facts['bandwidth'])}. {facts['reason']}",
         "Frame": _frame(facts),
     }
     return "\n".join(f"{name:<10} {text}" for name, text in lines.items() if text)

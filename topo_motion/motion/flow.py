@@ -9,15 +9,15 @@ import numpy as np
 
 from topo_motion.arrays import Array, directions, lengths
 from topo_motion.compiled import loop
-from topo_motion.density.index import Index, build_index
+from topo_motion.density.index import build_index
 from topo_motion.motion.cells import Cells
-from topo_motion.motion.confinement import Buffers, Fence, allowed, allows
-from topo_motion.motion.integration import RUNNING, work_for
+from topo_motion.motion.confinement import allowed, allows, dot
+from topo_motion.motion.integration import RUNNING, unpack_field, unpack_work, work_for
 from topo_motion.motion.paths import Status
 from topo_motion.motion.routes import RoadMap
-from topo_motion.motion.steering import pick_branch
+from topo_motion.motion.steering import HEADING, copy, find_way_on, pick_branch
 from topo_motion.motion.support import Support, tree
-from topo_motion.motion.survey import survey
+from topo_motion.motion.survey import SAME_WAY, survey
 
 _OUTSIDE = int(Status.START_OUTSIDE)
 
@@ -33,6 +33,8 @@ class Flow:
         anchors = centres + seen.pull
         anchors = np.where(allowed(self.fence, anchors, anchors)[:, None], anchors, centres)
         self.busiest = anchors[seen.passes.argmax()]
+        #: About the length of the roads, each counted once.
+        self.length = float(np.sum(cells.metres / np.maximum(seen.passes, 1)))
         self._roomy = allowed(self.fence, centres, centres)
         # Weighting by distance makes the mean of slowness the time that a lap takes.
         weights = cells.metres * seen.passes * np.where(self._roomy, 1, 1e-3)
@@ -61,8 +63,8 @@ class Flow:
         """`x` moved in where needed, the heading of its branch, and its status so far."""
         x, status = x.copy(), np.empty(len(x), np.int64)
         headings = self.sign * directions(headings)
-        buffers = self.work()[-1]
-        if _place(self.field, x, headings, buffers, status):
+        work = self.work()
+        if _place(self.field, x, headings, work, status):
             return x, headings, status
         depth = np.zeros(len(x))
         depth[status != RUNNING] = self.support.edge_distance(x[status != RUNNING])
@@ -71,19 +73,24 @@ class Flow:
             moved, fits = self.support.move_inside(x[near], self.fence, self.refuges)
             fits &= lengths(moved - x[near]) <= tolerance + 2 * self.clearance + self.support.radius
             x[near[fits]] = moved[fits]
-            _place(self.field, x, headings, buffers, status)
+            _place(self.field, x, headings, work, status)
             status[near[~fits]] = Status.BLOCKED
         return x, headings, status
 
 
 @loop
-def _place(field: Any, x: Array, headings: Array, buffers: Any, status: Array) -> bool:
+def _place(field: Any, x: Array, headings: Array, scratch: Any, status: Array) -> bool:
     """Returns whether the fence allows all of `x`."""
-    fence = Fence(Index(*field[0]), Index(*field[1]), field[2])
-    everywhere = True
+    (fence, guide), work = unpack_field(field), unpack_work(scratch)
+    k, wanted, everywhere = len(fence.balls.low), work.way, True
     for i in range(len(x)):
-        status[i] = RUNNING if allows(fence, x[i], x[i], Buffers(*buffers)) else _OUTSIDE
-        if status[i] == RUNNING:
-            pick_branch(fence.balls, field[3], x[i], headings[i], Buffers(*buffers))
+        status[i] = RUNNING if allows(fence, x[i], x[i], work.inner) else _OUTSIDE
         everywhere &= status[i] == RUNNING
+        if status[i] == RUNNING:
+            copy(headings[i], wanted, k)
+            pick_branch(fence.balls, guide.table, x[i], headings[i], work.inner)
+            if dot(wanted, headings[i], k) < -SAME_WAY:  # perhaps the next lane goes that way
+                row = find_way_on(fence, guide, x[i], wanted, work.outer, work.inner)
+                if row >= 0 and dot(wanted, guide.table[row, HEADING:], k) > SAME_WAY:
+                    copy(guide.table[row, HEADING:], headings[i], k)
     return everywhere

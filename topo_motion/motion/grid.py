@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from topo_motion.arrays import Array
+from topo_motion.arrays import Array, metres
 from topo_motion.compiled import loop
 from topo_motion.errors import InputError, LimitError
 from topo_motion.motion.edges import SPACING
@@ -55,9 +55,9 @@ def occupancy_grid(
             reach = math.hypot(margin, SPACING * support.radius / 2)
             return _occupying(grid, support.edge.points, reach) if margin else grid
     raise InputError(
-        f"cells of {tried[-1]:.3g} m cannot show the Betti numbers {betti} of a support with a "
-        f"bandwidth of {support.radius:.3g} m; name a resolution below "
-        f"{min(tried[-1], support.radius) / 2:.3g} m"
+        f"cells of {metres(tried[-1])} cannot show the Betti numbers {betti} of a support with a "
+        f"bandwidth of {metres(support.radius)}; name a resolution below "
+        f"{metres(min(tried[-1], support.radius) / 2)}"
     )
 
 
@@ -78,8 +78,9 @@ def _paint_support(support: Support, resolution: float) -> Grid:
     if not max(width, height) <= MOST_SIDE or width * height > MOST_CELLS:
         coarsen = max(max(width, height) / MOST_SIDE, math.sqrt(width / MOST_CELLS * height))
         raise LimitError(
-            f"a grid of {width:,.0f} by {height:,.0f} cells is over the limit of {MOST_SIDE:,} a side "
-            f"and {MOST_CELLS:,} in all; name a resolution of {1.02 * coarsen * resolution:.3g} m or more"
+            f"a grid of {width:,.0f} by {height:,.0f} cells is over the limit of {MOST_SIDE:,} a "
+            f"side and {MOST_CELLS:,} in all; name a resolution of "
+            f"{metres(1.02 * coarsen * resolution)} or more"
         )
     data = np.full((int(height), int(width)), OCCUPIED, np.int8)
     _paint(data, low * resolution, resolution, centres, support.radius, FREE)
@@ -111,7 +112,7 @@ def _shows(grid: Grid, betti: Any) -> bool:
 
 
 def _count_regions(image: Array) -> set[int]:
-    """Counts under both connectivities, from the runs of cells: few, as the grid is mostly empty."""
+    """Under both connectivities. Runs of cells are few, as the grid is mostly empty."""
     from scipy.sparse import coo_matrix
     from scipy.sparse.csgraph import connected_components
 

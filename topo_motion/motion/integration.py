@@ -73,6 +73,18 @@ def work_for(k: int, capacity: int) -> tuple:
 
 
 @inline
+def unpack_work(scratch: Any) -> Work:
+    state, saved, mean, probe, way, target, outer, inner = scratch
+    return Work(state, saved, mean, probe, way, target, Buffers(*outer), Buffers(*inner))
+
+
+@inline
+def unpack_field(field: Any) -> tuple[Fence, Guide]:
+    balls, edge, clearance, table, wide, wide_rows = field
+    return Fence(Index(*balls), Index(*edge), clearance), Guide(table, Index(*wide), wide_rows)
+
+
+@inline
 def _pursue(route: Array, radius: float, work: Work, k: int) -> float:
     """Aim at the route a little ahead. Returns the distance to its end, if that is the aim."""
     x, numbers = work.state[_X], work.state[_NUMBERS]
@@ -88,7 +100,7 @@ def _pursue(route: Array, radius: float, work: Work, k: int) -> float:
 
 @loop
 def _stride(fence: Fence, guide: Guide, orders: Orders, work: Work, left: float) -> tuple:
-    """Advance by the midpoint rule for up to `left` seconds. Returns the time taken and a status."""
+    """Advance by the midpoint rule for up to `left` seconds; returns the time and a status."""
     balls, k, radius = fence.balls, len(fence.balls.low), fence.balls.radius
     x, facing, numbers = work.state[_X], work.state[_FACING], work.state[_NUMBERS]
     way, target, mean, outer = work.way, work.target, work.mean, work.outer
@@ -171,6 +183,7 @@ def _drive(
     for axis in range(k):
         vs[0, axis] = numbers[_SPEED] * work.mean[HEADING + axis]
     for step in range(1, len(xs)):
+        before = numbers[_DRIVEN]
         seconds, status = _stride(fence, guide, orders, work, dt)
         if seconds == 0:
             return step, status
@@ -182,7 +195,8 @@ def _drive(
             while left > 1e-9 * dt and status == RUNNING:
                 taken, status = _stride(fence, guide, orders, work, left)
                 left -= taken
-            if not allows(fence, xs[step - 1], state[_X], work.inner):
+            direct = apart(xs[step - 1], state[_X], k) > ((numbers[_DRIVEN] - before) / 2) ** 2
+            if not (direct and allows(fence, xs[step - 1], state[_X], work.inner)):
                 _copy_state(work.saved, state, k)  # the first stride alone is always allowed
                 lost, status = lost + dt - seconds, RUNNING
                 if lost > allowance:
@@ -200,14 +214,9 @@ def integrate(field: Any, asked: Any, scratch: Any, out: Any, first: int, last: 
 
     The arguments are plain tuples, which numba recognises much faster than named ones.
     """
-    balls, edge, clearance, table, wide, wide_rows = field
-    fence, guide = (
-        Fence(Index(*balls), Index(*edge), clearance),
-        Guide(table, Index(*wide), wide_rows),
-    )
+    fence, guide = unpack_field(field)
     dt, distance, routes, route_bounds, waves = asked
-    state, saved, mean, probe, way, target, outer, inner = scratch
-    work = Work(state, saved, mean, probe, way, target, Buffers(*outer), Buffers(*inner))
+    work = unpack_work(scratch)
     positions, velocities, lengths, statuses = out
     k = len(fence.balls.low)
     for i in range(first, last):

@@ -156,7 +156,7 @@ class MotionModel:
 
     def typical_lap(self) -> Lap:
         """One lap of the main line, or the main open path, with the widths to each side."""
-        return typical_lap(self, self._flows(0.0, 1.0).busiest)
+        return typical_lap(self, self._flows(0.0, 1.0))
 
     def occupancy_grid(self, resolution: float | None = None, *, margin: float = 0.0) -> Grid:
         """0 where a cell's centre is at least `margin` inside the support, otherwise 100."""

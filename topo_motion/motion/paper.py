@@ -45,7 +45,9 @@ def fit_as_in_paper(
     velocity_scale = settings.velocity_scale or _LARGEST_VELOCITY / np.abs(cells.velocities).max()
     samples = np.hstack([cells.positions, velocity_scale * cells.velocities])
     selector = "top" if settings.bandwidth == "auto" else settings.bandwidth
-    choice = choose_bandwidth(samples, selector, settings.betti or (1, 1), forbidden, "rips")
+    choice = choose_bandwidth(
+        samples, selector, settings.betti or (1, 1), forbidden, "rips", sliver_ratio=1.0
+    )
     reason = (
         f"As in the paper, the bandwidth is {selector} on the first admissible interval of the "
         "Rips barcode in phase space."

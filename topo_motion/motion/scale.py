@@ -12,7 +12,8 @@ from topo_motion.motion.survey import Survey, survey
 
 CELLS_PER_RADIUS = 2.0  # the least number of cells to a bandwidth
 _PROBES = 2500
-_COVERED = 0.993  # the share of the driving that should be within the cover of another pass
+# Both were set on simulated laps, so that a new lap is 98% covered in 99 runs of 100.
+_PER_GAP, _PER_SPREAD = 1.3, 1.3
 _MOSTLY = 0.6  # the share of the driving that must have another pass beside it
 _WIDEST_WINDOW, _WIDEST_COVER = 0.4, 0.1  # shares of the course's extent
 
@@ -48,10 +49,10 @@ def measure_scale(cells: Cells, lone_radius: float) -> Scale:
 
 def _of_band(seen: Survey, met: Array, least: float) -> Scale:
     passes = max(float(np.median(seen.passes[met])), 1.5)
-    usual, wide = np.quantile(seen.gap[met], [0.8, _COVERED])
+    usual, wide = np.quantile(seen.gap[met], [0.8, 0.98])
     # A displaced lap has wide gaps all along, which say nothing of the others.
-    gap = min(wide, max(4 * usual, 2 * least))
+    gap = min(_PER_GAP * wide, max(4 * usual, 2 * least))
     # A new pass has one more neighbour than each of these had, which matters when they are few.
     gap *= min(1.0, 1.1 * (passes - 1) / passes)
     # With many laps the gaps vanish, but the band's own width still limits the detail.
-    return Scale(float(max(least, gap, np.median(seen.spread[met]))), passes)
+    return Scale(float(max(least, gap, _PER_SPREAD * np.median(seen.spread[met]))), passes)

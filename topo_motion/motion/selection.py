@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from topo_motion.arrays import Array
+from topo_motion.arrays import Array, metres
 from topo_motion.errors import LearningError
 from topo_motion.motion.cells import Cells
 from topo_motion.motion.ripples import plug_ripples, without_ripples
@@ -29,12 +29,26 @@ from topo_motion.topology.priors import Prior
 if TYPE_CHECKING:
     from topo_motion.topology.forbidden import Forbidden
 
-_CLEARLY_STABLE = 3.0
-_BARELY_STABLE = 1.15  # enough where a prior, or the lack of other passes, leaves no doubt
 _MARGIN = 1.05  # from an interval's ends, where holes are pinpricks and necks are points
-_WIDEST = 2.0  # covers; a larger radius takes in ground that nobody drove on
-_WIDEST_ALONE = 3.5  # the cover of a single pass is only a guess
 _CLOSE = 1.4  # covers; a level that needs more makes way for one that does not
+_RIPS_REACH = 6.0  # covers; where the barcode is cut off in three dimensions and more
+
+
+class _Demands(NamedTuple):
+    """What a radius must meet. Stabilities are ratios of radii."""
+
+    prior: Prior | None
+    widest: float  # a larger radius takes in ground that nobody drove on
+    enough: float  # the least stability
+    ample: float  # the stability at which there is no need to look further
+
+    @classmethod
+    def of(cls, scale: Scale, prior: Prior | None) -> _Demands:
+        # A prior, or the lack of other passes, leaves no doubt that the holes are real.
+        sure = not scale.tangled and (prior or scale.passes == 1)
+        # With few passes the cover is a guess, and the slivers between them can be far wider.
+        widest, ample = (2.0, 1.6) if scale.passes > 3.5 else (3.5, 3.0)
+        return cls(prior, widest * scale.cover, 1.15 if sure else STABLE_RATIO, ample)
 
 
 class Fit(NamedTuple):
@@ -52,7 +66,8 @@ class Fit(NamedTuple):
 def choose(cells: Cells, scale: Scale, settings: Settings, forbidden: Forbidden | None) -> Fit:
     """Take the first level whose barcode is stable close to the cover, or else the first stable."""
     levels, named = Levels(cells, scale), not isinstance(settings.bandwidth, str)
-    fits, refusals = [], []
+    fits: list[Fit] = []
+    refusals = []
     for level in levels.candidates():
         if (fits and level == 1) or (kept := levels.kept(level)) is None:
             continue
@@ -87,19 +102,20 @@ def _plugged(fit: Fit, cells: Cells, bars: Barcode, forbidden: Forbidden | None)
 def _barcode(centres: Array, reach: float) -> Barcode:
     if centres.shape[1] <= 2:
         return barcode(centres, "balls", max_dimension=1)
-    return barcode(centres, "rips", max_radius=2 * _CLEARLY_STABLE * reach, max_dimension=1)
+    return barcode(centres, "rips", max_radius=_RIPS_REACH * reach, max_dimension=1)
 
 
 def _obey(bars: Barcode, settings: Settings, cap: float) -> tuple[float, Interval, Barcode, str]:
     radius, betti = settings.bandwidth, betti_at(bars, settings.bandwidth)
     if radius > cap:
         raise LearningError(
-            f"a bandwidth of {radius:.4g} m reaches into a forbidden region; name {cap:.4g} m or less"
+            f"a bandwidth of {metres(radius)} reaches into a forbidden region; "
+            f"name one under {metres(cap)}"
         )
     intervals = constant_intervals(bars)
     holding = intervals[(intervals.low < radius) & (radius <= intervals.high)]
     interval = holding[0] if len(holding) else Interval(radius, radius, betti)
-    reason = f"The bandwidth of {radius:.3g} m was named, not derived."
+    reason = f"The bandwidth of {metres(radius)} was named, not derived."
     if settings.betti and not settings.betti.admits(betti):
         reason += f" It does not give the Betti numbers {settings.betti} that were asked for."
     return radius, interval, bars, reason
@@ -123,73 +139,68 @@ class _Candidates(NamedTuple):
         lost = np.array([deaths[mask].min(initial=bars.max_radius) for mask in alive])
         return cls(intervals[roomy], radii[roomy], lost / radii[roomy])
 
-    def best(self, prior: Prior | None, widest: float, enough: float) -> int | None:
-        """The first that is clearly stable, or else the most stable, if that is `enough`."""
-        met = (self.radii <= widest) & (prior.admits(self.intervals.betti.T) if prior else True)
+    def best(self, demands: _Demands) -> int | None:
+        """The first that is amply stable, or else the most stable, if that is enough."""
+        betti, prior = self.intervals.betti, demands.prior
+        met = (self.radii <= demands.widest) & (prior.admits(betti.T) if prior else True)
         # A lap whose ends all but meet is a loop, however stable the open path was before.
-        ceiling = _CLEARLY_STABLE - 0.01 * (self.intervals.betti[:, 1] == 0)
-        score = np.minimum(self.stability, ceiling) * met
-        return int(score.argmax()) if score.max(initial=0) >= enough else None
+        score = np.minimum(self.stability, demands.ample - 0.01 * (betti[:, 1] == 0)) * met
+        return int(score.argmax()) if score.max(initial=0) >= demands.enough else None
 
 
 def _derive(
     bars: Barcode, scale: Scale, settings: Settings, cap: float, centres: Array
 ) -> tuple[float, Interval, Barcode, str]:
-    widest = scale.cover * (_WIDEST if scale.passes > 1 else _WIDEST_ALONE)
-    lone = scale.passes == 1 and not scale.tangled
-    enough = _BARELY_STABLE if lone or (settings.betti and not scale.tangled) else STABLE_RATIO
+    demands = _Demands.of(scale, settings.betti)
     candidates = _Candidates.of(bars, min(scale.cover, cap * (1 - 1e-6)))
-    best = candidates.best(settings.betti, min(widest, cap), enough)
+    best = candidates.best(demands._replace(widest=min(demands.widest, cap)))
     if best is None:
-        raise LearningError(_refusal(bars, scale, settings.betti, widest, cap, enough))
+        raise LearningError(_refusal(_Candidates.of(bars, scale.cover), demands, cap))
 
     interval, radius = candidates.intervals[best], float(candidates.radii[best])
     lasts = radius * candidates.stability[best]
-    stable = f"the Betti numbers are {interval.betti} from {interval.low:.3g} m, and " + (
-        f"none of these features closes below {lasts:.3g} m" if lasts < math.inf else "stay so"
+    stable = f"the Betti numbers are {interval.betti} from {metres(interval.low)}, and " + (
+        f"none of these features closes below {metres(lasts)}" if lasts < math.inf else "stay so"
     )
     if cap < interval.high:
         interval = interval._replace(high=cap)
-        stable += f"; a forbidden region lies {cap:.3g} m away"
+        stable += f"; a forbidden region lies {metres(cap)} away"
     if settings.bandwidth != "auto":
-        extent = _CLEARLY_STABLE * scale.cover
+        extent = demands.widest
         radius = select(interval, settings.bandwidth, len(centres), centres.shape[1], extent)
         return radius, interval, bars, f"The {settings.bandwidth} selector chose it: {stable}."
     need = (
-        f"Going by the gaps between about {scale.passes:.0f} passes, {scale.cover:.3g} m covers a "
+        f"Going by the gaps between about {scale.passes:.0f} passes, {metres(scale.cover)} covers a "
         "new one"
         if scale.passes > 1
-        else f"The speed, size and noise of the single pass call for {scale.cover:.3g} m"
+        else f"The speed, size and noise of the single pass call for {metres(scale.cover)}"
     )
     return radius, interval, bars, f"{need}; {stable}."
 
 
-def _refusal(
-    bars: Barcode, scale: Scale, prior: Prior | None, widest: float, cap: float, enough: float
-) -> str:
-    candidates = _Candidates.of(bars, scale.cover)
-    inferred = candidates.best(None, widest, STABLE_RATIO)
+def _refusal(candidates: _Candidates, demands: _Demands, cap: float) -> str:
+    prior, inferred = demands.prior, candidates.best(demands._replace(prior=None))
     stable = candidates.intervals[candidates.stability >= STABLE_RATIO]
     shown = "the Betti numbers never settle"
     if len(stable):
         first = stable[0] if inferred is None else candidates.intervals[inferred]
-        shown = f"the first stable Betti numbers are {first.betti}, from {first.low:.3g} m"
-    if candidates.best(prior, widest, enough) is not None:
+        shown = f"the first stable Betti numbers are {first.betti}, from {metres(first.low)}"
+    if candidates.best(demands) is not None:
         return (
-            f"a forbidden region lies {cap:.3g} m from the driving, too near for a sound support, "
-            f"as {shown}; check that the two share a frame, or shrink the region"
+            f"a forbidden region lies {metres(cap)} from the driving, too near for a sound "
+            f"support, as {shown}; check that the two share a frame, or shrink the region"
         )
     if prior and inferred is not None:
-        later = candidates.best(prior, math.inf, 1.0)
+        later = candidates.best(_Demands(prior, math.inf, 1.0, 1.1))
         why = (
             "are not met at any radius that covers the passes"
             if later is None
-            else f"are met only from {candidates.intervals[later].low:.3g} m, by swallowing ground "
-            "that nobody drove on"
+            else f"are met only from {metres(candidates.intervals[later].low)}, by swallowing "
+            "ground that nobody drove on"
         )
         return f"the Betti numbers {prior} {why}; {shown}: ask for those, or leave betti out"
     return (
         f"no stable, tight support exists: in the barcode {shown}, but a tight one has a radius "
-        f"under {widest:.3g} m; the laps may be displaced by poor GPS, so look at them with "
-        "`topo-motion plot`, use a better recording, or name a bandwidth"
+        f"under {metres(demands.widest)}; the laps may be displaced by poor GPS, so look at them "
+        "with `topo-motion plot`, use a better recording, or name a bandwidth"
     )

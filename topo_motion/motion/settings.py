@@ -96,7 +96,8 @@ class Settings:
         _regions,
     )
     projection: str | None = _option(
-        "How latitude and longitude become metres: enu (the default), utm, mgrs or any CRS.",
+        "How latitude and longitude become metres: enu (the default), utm, mgrs, any projected "
+        "CRS, or raw: and a CRS to keep its own origin.",
         None,
         "EPSG:3006",
         str,
@@ -130,7 +131,8 @@ class Settings:
                 raise
             except (KeyError, TypeError, ValueError) as error:
                 raise InputError(
-                    f"{name} cannot be {value!r}. {option.description} For example: {option.example}"
+                    f"{name} cannot be {value!r}. {option.description} "
+                    f"For example: {option.example}"
                 ) from error
 
     def changed(self, **options: Any) -> Settings:

@@ -54,7 +54,7 @@ def pick_branch(balls: Index, table: Array, x: Array, heading: Array, buffers: B
             busy += row[WEIGHT] * likeness(dot(candidate, row[HEADING:], k))
         score = dot(candidate, heading, k) + 0.01 * np.log(busy) if given else busy
         if score > best_score:
-            best, best_score = np.int64(found[hit]), score
+            best, best_score = int(found[hit]), score
     if best >= 0:
         copy(table[best, HEADING:], heading, k)
 

@@ -6,11 +6,12 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from topo_motion.arrays import Array, lengths, weighted_quantile
+from topo_motion.arrays import Array, lengths, metres, weighted_quantile
 from topo_motion.errors import InputError, LimitError
 from topo_motion.files import PathLike
 from topo_motion.motion.archive import read_archive, write_archive
@@ -65,7 +66,7 @@ class Summary:
     def in_projection(self, projection: Projection) -> Summary:
         """The same driving in another frame. One with no datum takes this summary's."""
         old = self.projection
-        new = replace(projection, datum=projection.datum or (old and old.datum))
+        new = replace(projection, datum=projection.datum or (old.datum if old else None))
         if old is None or old == new:
             return replace(self, projection=new if new.datum else None)
 
@@ -100,7 +101,7 @@ class Summary:
         return f"{self.cells.dimension}-D {'latitude and longitude' if self.projection else frame}"
 
     def _unless_parked_beside(self, other: Summary) -> Summary:
-        """Alone, a parked receiver's drift passes for a slow vehicle; beside driving it does not."""
+        """A parked receiver's drift passes for a slow vehicle, but not beside real driving."""
         if not len(self.cells) or not len(other.cells):
             return self
         speed = other.cells.typical_speed
@@ -144,7 +145,7 @@ def summarize(
     if after is not None and after.projection and recording.projection:
         recording = recording.reprojected(after.projection)
     cuts = np.linspace(0, len(recording), len(recording) // _BLOCK + 2).astype(int)
-    blocks = [_part(recording, start, stop) for start, stop in zip(cuts, cuts[1:], strict=False)]
+    blocks = [_part(recording, start, stop) for start, stop in pairwise(cuts)]
 
     def add(total: Summary | None, block: Summary) -> Summary:
         return (block if total is None else total.merged(block)).compacted(settings)
@@ -230,6 +231,6 @@ def largest_cell(settings: Settings) -> float:
 def _check_size(cells: float, size: float) -> None:
     if cells > MOST_CELLS:
         raise LimitError(
-            f"this driving takes {cells:,.0f} cells of {size:.3g} m, over the limit of "
+            f"this driving takes {cells:,.0f} cells of {metres(size)}, over the limit of "
             f"{MOST_CELLS:,}; name a larger bandwidth, or learn a smaller area"
         )

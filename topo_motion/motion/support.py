@@ -78,7 +78,8 @@ class Support:
         trials = targets[:, None] + (1 - shares) * ((x - targets) / far[:, None])[:, None]
         flat = trials.reshape(-1, x.shape[1])
         fits = allowed(fence, flat, flat).reshape(len(x), -1)
-        return trials[np.arange(len(x)), fits.argmax(axis=1)], fits.any(axis=1)
+        first = np.arange(len(x)), fits.argmax(axis=1)
+        return trials[first], fits[first]
 
 
 def tree(points: Array) -> Any:

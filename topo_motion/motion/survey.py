@@ -46,7 +46,7 @@ def survey(
 
     in_parallel(work, len(out), 2000)
     out = out.take(place, axis=0) if asked is None else out
-    return Survey(*out[:, :5].T, out[:, 5:])
+    return Survey._make([*out[:, :5].T, out[:, 5:]])
 
 
 @inline

@@ -11,8 +11,9 @@ from topo_motion.motion.cells import Cells
 from topo_motion.motion.scale import Scale
 from topo_motion.motion.survey import Survey, survey
 
+_REACH = 2.5  # covers; a pass with no other this near is on its own
 _RARE = 0.02  # a share of the usual passes that is not regular use
-_MOST_TRIMMED = 0.25  # of the distance; more is a part of the course, not a stray
+_MOST_TRIMMED = 0.3  # of the distance; more is a part of the course, not a stray
 _ISLAND = 0.1  # of a lap; less than this, apart from the rest, is a scrap
 
 
@@ -29,7 +30,7 @@ class Levels:
 
     def __init__(self, cells: Cells, scale: Scale) -> None:
         self._cells, self._scale = cells, scale
-        self._seen: Survey = survey(cells, 2 * scale.cover, two_way=True)
+        self._seen: Survey = survey(cells, _REACH * scale.cover, two_way=True)
 
     def candidates(self) -> list[int]:
         """The levels to try, the likeliest first."""
@@ -71,7 +72,9 @@ def _strays(cells: Cells, gaps: Array, cover: float) -> Array:
     apart = apart[np.argsort(cells.first[apart])]
     strays = np.zeros(len(cells), bool)
     if len(apart):
-        alone = np.isinf(gaps[apart]) & np.isinf(survey(cells[apart], 3 * cover, two_way=True).gap)
+        alone = np.isinf(gaps[apart]) & np.isinf(
+            survey(cells[apart], 1.3 * _REACH * cover, two_way=True).gap
+        )
         excursion = np.cumsum(np.diff(cells.first[apart], prepend=0) > 2 * cover)
         strays[apart] = np.bincount(excursion, alone)[excursion] > 0
     return strays

@@ -12,9 +12,11 @@ _SHORTEST_GAP = 0.5  # seconds
 
 def order_stamps(fixes: Stretches) -> None:
     """Make time rise strictly. A restarted clock begins a new stretch, and loses nothing."""
+    if np.mean(np.diff(fixes.t) < 0) > 0.3:  # newest first, or in no order
+        fixes.select(np.argsort(fixes.t, kind="stable"))
+    _drop_held_positions(fixes)
     if (np.diff(fixes.t) < 0).any():
         _undo_rewinds(fixes)
-    _drop_held_positions(fixes)
     repeated = np.r_[False, np.diff(fixes.t) <= 0]
     if repeated.mean() > 0.3 and np.count_nonzero(~repeated) > 2:
         _spread_over_ticks(fixes, np.flatnonzero(~repeated))
@@ -30,9 +32,6 @@ def usual_gap_limit(fixes: Stretches) -> float:
 
 def _undo_rewinds(fixes: Stretches) -> None:
     by_time = np.argsort(fixes.t, kind="stable")
-    if np.mean(np.diff(fixes.t) < 0) > 0.3:  # newest first, or in no order
-        fixes.select(by_time)
-        return
     t, positions = fixes.t[by_time], fixes.positions[by_time]
     replayed = np.zeros(len(fixes), bool)
     replayed[by_time[1:]] = (t[1:] == t[:-1]) & (positions[1:] == positions[:-1]).all(axis=1)

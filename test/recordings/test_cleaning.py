@@ -1,0 +1,172 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scenes import drift, parked_first, polyline, shifted, with_bursts, without
+from scipy.interpolate import make_smoothing_spline
+
+from topo_motion import Recording
+from topo_motion.recordings.cleaning.track import clean
+from topo_motion.recordings.simulation import simulate_drive
+
+DRIVE = simulate_drive(laps=3, noise=0.3)
+LAPS = DRIVE.recording
+
+
+def rows_of(order, t=None):
+    return Recording.from_arrays(LAPS.t[order] if t is None else t, LAPS.positions[order])
+
+
+def worst_error(track):
+    return np.linalg.norm(track.positions - DRIVE.positions[track.rows], axis=1).max()
+
+
+@pytest.mark.parametrize(("rate", "tolerance"), [(1, 1.5), (10, 0.5), (100, 0.3), (500, 0.3)])
+def test_velocities_are_estimated_at_any_rate(rate, tolerance):
+    drive = simulate_drive(laps=2, rate=rate)
+    track = clean(drive.recording)
+    assert track.dropped == {}
+    assert track.joined.all()
+    assert np.sqrt(np.mean((track.velocities - drive.velocities) ** 2)) < tolerance
+
+
+def test_smoothing_is_no_worse_than_a_cross_validated_spline():
+    t = np.cumsum(np.random.default_rng(0).uniform(0.05, 0.15, 1500))
+    truth = np.column_stack([30 * np.cos(t / 3), 20 * np.sin(t / 3)])
+    seen = truth + np.random.default_rng(1).normal(0, 0.4, truth.shape)
+    track = clean(Recording.from_arrays(t, seen))
+    spline = np.column_stack([make_smoothing_spline(t, axis)(t) for axis in seen.T])
+    assert np.std(track.positions - truth[track.rows]) < np.std(spline - truth)
+    assert track.noise == pytest.approx(0.4, rel=0.05)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_thrown_fixes_are_dropped_and_good_ones_kept(seed):
+    rng = np.random.default_rng(seed)
+    bad = rng.random(len(LAPS)) < 0.1
+    track = clean(shifted(LAPS, bad[:, None] * rng.normal(0, 60, LAPS.positions.shape)))
+    assert bad[track.rows].sum() <= 2
+    assert len(track.t) > 0.98 * (~bad).sum()
+    assert track.dropped["jump or multipath"] == pytest.approx(bad.sum(), rel=0.1)
+
+
+@pytest.mark.parametrize(("seconds", "size"), [(0.25, 10), (2, 15), (10, 50)])
+def test_bursts_of_multipath_are_dropped(seconds, size):
+    track = clean(with_bursts(LAPS, 4, seconds, size))
+    assert worst_error(track) < 2
+    assert track.dropped["jump or multipath"] == pytest.approx(40 * seconds, abs=6)
+
+
+def test_a_lasting_jump_splits_the_track_and_loses_nothing():
+    track = clean(shifted(LAPS, (LAPS.t[:, None] > 70) * [0, 40]))
+    assert len(track.t) == len(LAPS)
+    assert list(track.t[:-1][~track.joined]) == [pytest.approx(70)]
+
+
+def test_a_gap_is_not_bridged():
+    track = clean(without(LAPS, (LAPS.t > 20) & (LAPS.t < 23)))
+    assert track.gaps == 1
+    assert track.steps.max() < 6
+
+
+def test_repeated_and_rewinding_stamps_are_dropped():
+    t = LAPS.t.copy()
+    t[100], t[300:303], t[500] = t[99], t[300:303] - 1, t[500] + 1000
+    track = clean(rows_of(slice(None), t))
+    assert track.dropped == {"repeated stamp": 1, "rewinding stamp": 4}
+    assert worst_error(track) < 2
+
+
+def test_a_clock_that_restarts_loses_nothing():
+    track = clean(rows_of(slice(None), LAPS.t % 60))
+    assert len(track.t) == len(LAPS)
+    assert (np.diff(track.t) > 0).all()
+    assert (~track.joined).sum() == 2
+
+
+def test_a_replayed_log_counts_once():
+    track = clean(rows_of(np.tile(np.arange(len(LAPS)), 2)))
+    assert track.dropped == {"repeated stamp": len(LAPS)}
+
+
+@pytest.mark.parametrize(
+    "order", [slice(None, None, -1), np.random.default_rng(0).permutation(len(LAPS))]
+)
+def test_rows_out_of_order_are_sorted(order):
+    assert np.array_equal(clean(rows_of(order)).positions, clean(LAPS).positions)
+
+
+def test_stamps_in_whole_seconds_are_spread():
+    track = clean(rows_of(slice(3, None), np.floor(LAPS.t[3:] + 1e-9)))
+    assert np.allclose(track.t, LAPS.t[3:])
+
+
+def test_positions_held_between_fixes_count_once():
+    track = clean(rows_of(np.arange(len(LAPS)) // 10 * 10, LAPS.t))
+    assert len(track.t) == len(LAPS.t[::10])
+    assert set(track.dropped) == {"held position"}
+    assert worst_error(track) < 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_parked_receivers_drift_is_standing(seed):
+    track = clean(parked_first(LAPS, 900, seed=seed))
+    assert len(track.t) == pytest.approx(len(LAPS), abs=15)
+    assert track.dropped["standing"] == pytest.approx(9000, abs=15)
+
+
+@pytest.mark.parametrize(
+    "wander",
+    [drift(3000, 30, 2, 1), np.random.default_rng(0).normal(size=(3000, 2)), np.ones((3000, 2))],
+)
+def test_a_vehicle_that_never_moved_leaves_no_track(wander):
+    track = clean(Recording.from_arrays(np.arange(3000.0), wander))
+    assert len(track.t) == 0
+    assert sum(track.dropped.values()) == 3000
+
+
+def test_slow_driving_is_not_standing():
+    t = np.arange(0, 120, 0.1)
+    x = np.cumsum(np.where((t > 30) & (t < 90), 0.008, 0.1))
+    track = clean(Recording.from_arrays(t, np.column_stack([x, np.sin(x / 5)])))
+    assert "standing" not in track.dropped
+    assert track.joined.all()
+
+
+def test_sharp_corners_are_not_jumps():
+    zigzag = polyline([(0, 0), (3, 0), (3, 3), (6, 3), (6, 6), (9, 6)], noise=0.002)
+    track = clean(zigzag)
+    assert track.joined.all()
+    assert len(track.t) > len(zigzag) - 8
+
+
+def test_recorded_velocities_are_used_where_they_agree():
+    track = clean(replace(LAPS, velocities=DRIVE.velocities))
+    assert np.mean((track.velocities == DRIVE.velocities).all(axis=1)) > 0.99
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        3.6 * DRIVE.velocities,
+        1.05 * DRIVE.velocities,
+        np.linalg.norm(DRIVE.velocities, axis=1)[:, None] * [1, 0],
+    ],
+    ids=["km/h", "slipping wheel", "body frame"],
+)
+def test_recorded_velocities_that_disagree_are_not(wrong):
+    track = clean(replace(LAPS, velocities=wrong))
+    assert np.array_equal(track.velocities, clean(LAPS).velocities)
+    assert "disagree" in track.notes[0]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_every_fix_is_used_or_counted(seed):
+    rng = np.random.default_rng(seed)
+    count = int(rng.choice([0, 1, 2, 4, 5, 6, 9, 30, 200]))
+    t = np.cumsum(rng.choice([0, 0.1, 0.1, 0.1, -0.2, 5], count))
+    positions = np.cumsum(rng.choice([0, 1, 1, 1, 40], (count, 1)) * rng.random((count, 2)), axis=0)
+    track = clean(Recording.from_arrays(t, positions))
+    assert len(track.t) + sum(track.dropped.values()) == count
+    assert np.isfinite([track.positions, track.velocities]).all()
+    assert (np.diff(track.t) > 0).all()
