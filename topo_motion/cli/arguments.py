@@ -43,7 +43,7 @@ def _with_negatives_attached(argv: list[str]) -> list[str]:
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="topo-motion",
-        description="Learn where and how a vehicle drives from its logs, and serve that to planners.",
+        description="Learn from logs where and how a vehicle drives, and serve it to planners.",
         epilog=_EXAMPLE,
     )
     parser.add_argument("--version", action="version", version=f"topo-motion {__version__}")

@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from topo_motion.cli.learn import learn_and_save
-from topo_motion.export.picture import plot_model, save_picture
+from topo_motion.export.picture import plot_model
+from topo_motion.export.sheet import save_picture
 from topo_motion.motion.settings import Settings
 from topo_motion.recordings.bag_writing import write_bag
 from topo_motion.recordings.recording import Recording

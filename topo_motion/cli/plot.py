@@ -10,7 +10,8 @@ from topo_motion.cli.arguments import options_in
 from topo_motion.cli.progress import progress_bar
 from topo_motion.errors import LearningError
 from topo_motion.export.outputs import check_replaceable
-from topo_motion.export.picture import picture_format, plot_model, plot_recordings, save_picture
+from topo_motion.export.picture import plot_model, plot_recordings
+from topo_motion.export.sheet import picture_format, save_picture
 from topo_motion.motion.archive import is_archive
 from topo_motion.motion.learning import learn
 from topo_motion.motion.model import load
@@ -40,7 +41,8 @@ def _learned_or_as_recorded(sources: list, settings: Settings, title: str) -> An
     except LearningError as error:
         if any(map(is_archive, sources)):
             raise
-        remark = f"No model was learned, so this is the driving as recorded. The cause: {error}."
+        cause = str(error).rsplit("; ", 1)[0]  # its next step may be this very command
+        remark = f"This is the driving as recorded, since no model was learned: {cause}."
         print(remark)
         recordings = [in_frame(as_recording(source, settings), settings) for source in sources]
         recordings = [each.reprojected(recordings[0].projection) for each in recordings]

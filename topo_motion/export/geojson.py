@@ -56,15 +56,14 @@ def to_geojson(model: MotionModel, paths: Paths | None = None) -> dict[str, Any]
     features = [_feature("Polygon", polygons, facts)]
     paths = example_paths(model) if paths is None else paths
     for number, line in enumerate(lines_of(paths)):
-        if len(line) > 1:
-            facts = {
-                "name": f"trajectory {number}",
-                "status": Status(paths.status[number]).name,
-                "duration_s": abs(float(paths.t[len(line) - 1])),
-            }
-            features.append(
-                _feature("LineString", [*map(rounded, _cut_line(degrees(line)))], facts)
-            )
+        parts = map(rounded, _cut_line(degrees(line)))
+        facts = {
+            "name": f"trajectory {number}",
+            "status": Status(paths.status[number]).name,
+            "duration_s": abs(float(paths.t[len(line) - 1])),
+        }
+        if moving := [part for part in parts if any(point != part[0] for point in part)]:
+            features.append(_feature("LineString", moving, facts))
     return {"type": "FeatureCollection", "description": MARK, "features": features}
 
 
@@ -98,7 +97,7 @@ def _feature(kind: str, parts: list, properties: dict[str, Any]) -> dict[str, An
 def _cut_polygon(polygon: Polygon) -> list[Polygon]:
     """Its parts on each side of the antimeridian, wound by the right-hand rule."""
     west, _, east, _ = polygon.bounds
-    if -180 <= west and east <= 180:
+    if max(-west, east) <= 180:
         return [orient(polygon)]
     sides = [
         translate(polygon.intersection(box(turn - 180, -90, turn + 180, 90)), -turn)

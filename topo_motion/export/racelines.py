@@ -43,7 +43,7 @@ def write_raceline(lap: Lap, path: PathLike, *, yaw: bool = False) -> None:
 
 
 def _evenly(lap: Lap) -> tuple[Array, Array]:
-    """Evenly spaced distances, and x, y, speed, right and left width there; closed if the lap is."""
+    """Even distances, and x, y, speed, right and left width there. A closed lap is closed."""
     from scipy.interpolate import CubicSpline
 
     if lap.positions.shape[1] < 2 or len(lap.t) < 4:

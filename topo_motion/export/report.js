@@ -48,7 +48,7 @@ async function drawMap() {
       name: "flow", x: [], y: [], mode: "markers",
       hovertemplate: "%{marker.color:.3r} m/s at %{x}, %{y}<extra></extra>",
       marker: {
-        symbol: "arrow", size: 11, colorscale: "Viridis", cmin: data.speeds[0], cmax: data.speeds[1],
+        symbol: "arrow", size: 11, colorscale: data.ramp, cmin: data.speeds[0], cmax: data.speeds[1],
         color: [], colorbar: { title: { text: "speed (m/s)", side: "right" }, thickness: 14 },
       },
     },

@@ -15,6 +15,7 @@ from topo_motion.arrays import Array, lengths
 from topo_motion.export.outputs import MARK, exporting
 from topo_motion.export.scene import (
     COLOURS,
+    RAMP,
     Scene,
     axis_names,
     headline,
@@ -66,9 +67,10 @@ def _data(model: MotionModel) -> dict[str, Any]:
 
     x, v = scene.field(0.75 * model.bandwidth)
     field = thinned(np.column_stack([x, v]))
-    bars, radii = visible_bars(model.barcode, model.bandwidth)
+    bars, radii = visible_bars(model.barcode, model)
     return {
         "colours": COLOURS,
+        "ramp": [(step / (len(RAMP) - 1), colour) for step, colour in enumerate(RAMP)],
         "axes": axis_names(bool(model.projection)),
         "rings": [*map(layer, scene.rings)],
         "trajectories": [*map(layer, scene.trajectories)],

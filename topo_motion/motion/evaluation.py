@@ -73,7 +73,7 @@ class Evaluation:
         dropped = ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items())
         lines = {
             "Read": self.source,
-            "Used": f"{self.fixes:,} fixes over {_metres(self.distance)}",
+            "Used": f"{self.fixes:,} fixes over {in_metres(self.distance)}",
             "Dropped": dropped or "nothing",
             "Coverage": f"{np.floor(self.coverage * 1e4) / 1e4:.2%} of them are in the support",
             "Velocity": f"off by {error.mean:.3g} m/s on average and {error.p95:.3g} m/s at the "
@@ -210,17 +210,15 @@ def _listed(episodes: tuple[Episode, ...], badness: str) -> str:
         return "never"
     worst = sorted(episodes, key=lambda episode: -getattr(episode, badness))[:_LISTED]
     count = "once" if len(episodes) == 1 else f"{len(episodes):,} times"
-    lines = [f"{count}{f', the worst {_LISTED} being' if len(episodes) > _LISTED else ''}:"]
+    lines = [f"{count}, the worst being:" if len(episodes) > _LISTED else f"{count}:"]
     for episode in sorted(worst, key=lambda episode: episode.start):
         place = ", ".join(f"{coordinate:.2f}" for coordinate in episode.position)
         degrees = " ({:.6f}, {:.6f})".format(*episode.lat_lon) if episode.lat_lon else ""
-        depth = f", up to {_metres(episode.beyond_edge)} out" if episode.beyond_edge else ""
-        lines.append(
-            f"{episode.start:.1f} to {episode.end:.1f} s, for {_metres(episode.distance)}{depth}, "
-            f"at {place}{degrees}"
-        )
+        depth = f", up to {in_metres(episode.beyond_edge)} out" if episode.beyond_edge else ""
+        when = f"{episode.start:.1f} to {episode.end:.1f} s"
+        lines.append(f"{when}, for {in_metres(episode.distance)}{depth}, at {place}{degrees}")
     return f"\n{'':<13}".join(lines)
 
 
-def _metres(length: float) -> str:
+def in_metres(length: float) -> str:
     return f"{length / 1000:,.1f} km" if length >= 999.5 else f"{length:.3g} m"

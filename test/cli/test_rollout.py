@@ -1,0 +1,68 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import topo_motion as tm
+
+
+def table(said):
+    return pd.read_csv(io.StringIO(said.out))
+
+
+def joined(numbers):
+    return ",".join(map(str, numbers))
+
+
+def test_by_default_five_laps_start_far_apart(cli, model):
+    rows = table(cli("rollout track.topo"))
+    assert list(rows) == ["path", "status", "t", "x", "y", "vx", "vy", "lat", "lon"]
+    assert set(rows.status) == {"OK"} and model.contains(rows[["x", "y"]]).all()
+    assert model.to_local(rows.lat, rows.lon) == pytest.approx(rows[["x", "y"]].values, abs=1e-3)
+    paths = rows.groupby("path")[["x", "y"]]
+    starts, ends = paths.first().values @ [1, 1j], paths.last().values @ [1, 1j]
+    assert len(starts) == 5 and abs(ends - starts).max() < 15
+    assert np.sort(abs(starts - starts[:, None]))[:, 1].min() > 100
+
+
+def test_negative_metres_and_degrees_give_the_library_s_path(cli, model):
+    start = model.centres[model.centres.max(axis=1).argmin()]
+    assert (start < 0).all()
+    expected = model.rollout(start, 5.0)
+    degrees = joined(model.to_geodetic(start)[0])
+    for place in (f"--start {joined(start)}", f"--latlon --start {degrees}"):
+        cli(f"rollout track.topo {place} --duration 5 -o paths.csv")
+        rows = pd.read_csv("paths.csv")
+        assert rows.t.values == pytest.approx(expected.t)
+        assert rows[["x", "y"]].values == pytest.approx(expected.positions[0], abs=1e-2)
+        assert rows[["vx", "vy"]].values == pytest.approx(expected.velocities[0], abs=1e-2)
+
+
+def test_a_goal_ends_the_path(cli, model):
+    start, goal = model.typical_lap().positions[[0, 200]]
+    rows = table(cli(f"rollout track.topo --start {joined(start)} --goal {joined(goal)}"))
+    assert set(rows.status) == {"REACHED_GOAL"}
+    assert rows[["x", "y"]].values[-1] == pytest.approx(goal, abs=model.bandwidth)
+
+
+def test_samples_from_one_start_differ_and_repeat(cli, model):
+    command = f"rollout track.topo --start {joined(model.centres[99])} --count 3 --seed 1"
+    said = cli(command)
+    assert table(said).groupby("path").x.last().nunique() == 3 and cli(command).out == said.out
+
+
+def test_one_bad_start_is_reported_beside_the_good_one(cli, model):
+    said = cli(f"rollout track.topo --start {joined(model.centres[0])} --start 9e3,0", status=1)
+    assert table(said).groupby("path").status.first().tolist() == ["OK", "START_OUTSIDE"]
+    assert said.err.startswith("1 of 2 paths: the start is too far outside")
+
+
+def test_headings_pick_the_direction_on_a_road_in_space(cli):
+    t = np.arange(0, 20, 0.1)
+    ways = [tm.Recording.from_arrays(t, np.outer(t - 10, [0, way, way / 10])) for way in (9, -9)]
+    tm.learn(ways, bandwidth=3).save("road.topo")
+    said = cli("rollout road.topo --start 0,0,0 --heading 90 --start 0,0,0 --heading -90")
+    ends = table(said).groupby("path").last()
+    assert ends[["y", "z"]].values == pytest.approx(np.array([[90, 9], [-90, -9]]), rel=0.06)
+    assert "the learned path ends there" in said.err
