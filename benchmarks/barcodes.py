@@ -30,8 +30,8 @@ def run(quick: bool) -> Iterator[Row]:
         X = _laps(n, laps=n / 1200)[:, :2].copy()
         ours, peer = best_of(partial(barcode, X, "balls"), 3), _once(_alpha, X)[0]
         yield Row(f"Barcode of the balls, {n:,} points", ours, "GUDHI alpha complex", peer, 2)
-    yield from _rips_interval(_laps(3000, laps=3) if quick else _laps(12_000, laps=10))
-    for n in (10_000,) if quick else (1000, 10_000, 50_000):
+    yield from _rips_interval(_laps(3000, laps=3) if quick else _laps(6000, laps=10))
+    for n in (10_000,) if quick else (1000, 10_000, 30_000):
         X = _noisy_ring(n)
         ours = best_of(partial(distance_to_measure, X, X, MASS), 3)
         peer = best_of(partial(DistanceToMeasure(round(MASS * n)).fit_transform, X), 2)

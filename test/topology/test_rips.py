@@ -5,7 +5,7 @@ from ripser import ripser
 from scipy.spatial.distance import cdist
 
 from topo_motion.errors import InputError, LimitError
-from topo_motion.topology import graphs
+from topo_motion.topology import graphs, lunes
 from topo_motion.topology.barcodes import barcode
 from topo_motion.topology.intervals import admissible_set, betti_at
 from topo_motion.topology.kernel_distance import kernel_distance
@@ -57,7 +57,8 @@ def test_three_dimensions_of_bars_match_gudhi(name):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_larger_clouds_match_ripser_at_any_cut_off(seed):
+def test_larger_clouds_match_ripser_at_any_cut_off(seed, monkeypatch):
+    monkeypatch.setattr(lunes, "_EDGES_PER_THREAD", 1000)
     rng = np.random.default_rng(seed)
     points = sphere(600, 2 + seed % 4, seed) * rng.uniform(0.3, 1, 2 + seed % 4)
     points += rng.normal(size=points.shape) * 0.05
@@ -67,7 +68,8 @@ def test_larger_clouds_match_ripser_at_any_cut_off(seed):
     assert_within(barcode(points, max_radius=radius), theirs, 1e-6)
 
 
-def test_lunes_in_more_pieces_than_there_are_edges():
+def test_lunes_in_more_pieces_than_there_are_edges(monkeypatch):
+    monkeypatch.setattr(lunes, "in_parallel", lambda work, n, _: [work(i, i + 1) for i in range(n)])
     # All points of one side are far from each other, and near all of the other side.
     points = np.eye(40) + np.repeat([[1, -1], [-1, 1]], 20, axis=0).repeat(20, axis=1) * -0.02
     points += RNG.normal(size=points.shape) * 1e-4

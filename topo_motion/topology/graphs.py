@@ -112,7 +112,7 @@ class Cloud:
             return self
         coarse = 4 * self.enclosing_radius
         fine = coarse * 2.0**-24
-        best = self._take(np.argmin(self.squared_levels)[None], self.error + coarse)
+        best = self._take(np.array([self.squared_levels.argmin()]), self.error + coarse)
         for _ in range(_NET_STEPS):
             spacing = math.sqrt(fine) * math.sqrt(coarse)
             if (net := self.net(spacing, effort)) and net.load(radius, dimension) <= effort:

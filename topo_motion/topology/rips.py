@@ -13,7 +13,7 @@ from topo_motion.topology.intervals import Barcode
 from topo_motion.topology.pairing import component_deaths, loop_pairs, void_pairs
 
 _MOST_HALVINGS = 8
-_LATER_NET_EFFORT = 1 / 3
+_PASSING_EFFORT = 1 / 3
 
 
 def rips_barcode(cloud: Cloud, max_radius: float, dimension: int, effort: float = 1.0) -> Barcode:
@@ -37,9 +37,10 @@ def rips_barcode(cloud: Cloud, max_radius: float, dimension: int, effort: float 
 
 
 def growing_barcodes(cloud: Cloud, start: float, stop: float, dimension: int) -> Iterator[Barcode]:
-    """Barcodes cut off at radii that grow from about `start` to `stop`.
+    """Barcodes cut off ever later: at or below `start`, which may be infinite, then on to `stop`.
 
     Each extends the one before, so small radii keep the accuracy of the exact or finer stages.
+    The first, and the one that reaches `start`, get the finest nets.
     """
     cloud = cloud.net(0.0) or cloud  # without its repeats
     end = min(stop, cloud.enclosing_radius)
@@ -50,7 +51,8 @@ def growing_barcodes(cloud: Cloud, start: float, stop: float, dimension: int) ->
         radius /= 2
     bars = None
     while bars is None or bars.max_radius < stop:
-        effort = 1 if not bars or cloud.load(radius, dimension) <= 1 else _LATER_NET_EFFORT
+        decisive = not bars or radius == start or (radius >= end and start < math.inf)
+        effort = 1 if decisive or cloud.load(radius, dimension) <= 1 else _PASSING_EFFORT
         further = rips_barcode(cloud, radius if radius < end else stop, dimension, effort)
         bars = _extended(bars, further) if bars and further.error else further
         yield bars
