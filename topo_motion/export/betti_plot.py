@@ -22,6 +22,7 @@ def plot_betti_map(betti_map: BettiMap) -> Figure:
     """A panel for each Betti number. A large patch of one colour is a stable choice of both."""
     from matplotlib.colors import ListedColormap
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator, NullFormatter
 
     bandwidths, columns = np.unique(betti_map.bandwidths, return_index=True)
     levels, rows = np.unique(betti_map.levels, return_index=True)
@@ -40,6 +41,8 @@ def plot_betti_map(betti_map: BettiMap) -> Figure:
             vmax=many + 0.5,
         )
         panel.set(xscale="log", yscale="log" if levels[0] > 0 else "linear", xlabel="bandwidth")
+        panel.xaxis.set(major_locator=LogLocator(subs=(1, 3)), minor_formatter=NullFormatter())
+        panel.xaxis.set_major_formatter("{x:g}")
         panel.set_title(f"$b_{k}$: {_NAMES.get(k, 'cavities')}")
     panels[0].set_ylabel("level of the density")
     legend = figure.colorbar(mesh, ax=panels, ticks=range(many + 1))
