@@ -21,6 +21,7 @@ def vehicle(argv: list[str] | None = None) -> int:
 
 
 def _run(module: str, name: str, argv: list[str] | None) -> int:
+    sys.setswitchinterval(0.0005)  # how long a reply may wait for the GIL; the default is 5 ms
     # A handler that raised could do so anywhere. Timers wake the loop to look at this list.
     stops: list[int] = []
     for stop in (signal.SIGINT, signal.SIGTERM):
@@ -62,6 +63,7 @@ def _spin(module: str, name: str, arguments: list[str], stops: list[int]) -> Non
                 executor.spin_once()
         finally:
             node.destroy_node()
+            executor.shutdown()
     finally:
         rclpy.shutdown()
 

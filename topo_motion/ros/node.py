@@ -13,7 +13,9 @@ from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import OccupancyGrid, Odometry, Path
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
+from rclpy.publisher import Publisher, PublisherEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.subscription import SubscriptionEventCallbacks
 from sensor_msgs.msg import NavSatFix
 from std_msgs.msg import Header
 
@@ -28,8 +30,11 @@ from topo_motion.ros.vehicle_state import VehicleState
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # Best effort matches both kinds of publisher. The depth rides out the longest reply at 500 Hz.
 _SAMPLES = QoSProfile(depth=5000, reliability=ReliabilityPolicy.BEST_EFFORT)
+# The executor polls each handler of QoS events in Python on every turn, which doubles its cost.
+_NO_EVENTS_IN = SubscriptionEventCallbacks(use_default_callbacks=False)
+_NO_EVENTS_OUT = PublisherEventCallbacks(use_default_callbacks=False)
 _SAMPLE_TYPES = dict(zip(SOURCES, (NavSatFix, Odometry, PoseStamped), strict=True))
-_PREDICTION_PERIOD, _DIAGNOSTICS_PERIOD = 0.1, 0.5
+_TICK, _DIAGNOSTICS_PERIOD = 0.1, 0.5
 
 
 class MotionNode(Node):
@@ -46,17 +51,16 @@ class MotionNode(Node):
         self.sampler = self._new_sampler(self.options.frame_id)
         self.plan_failure = ""
         self._latched = {
-            topic: self.create_publisher(type(blank), f"~/{topic}", LATCHED)
+            topic: self._publisher(type(blank), f"~/{topic}", LATCHED)
             for topic, blank in BLANK.items()
         }
-        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self._prediction = self.create_publisher(Path, "~/prediction", 1)
+        self._diagnostics = self._publisher(DiagnosticArray, "/diagnostics", 10)
+        self._prediction = self._publisher(Path, "~/prediction", 1)
         self._predicted_from: float | None = None
         self._ready = False
-        self._job_done = self.create_guard_condition(self.publish_model)
-        self._learning, self._learned_at = self._submit(self.learner.start), time.monotonic()
+        self._learning, self._learned_at = self.learner.submit(self.learner.start), time.monotonic()
         self._every(_DIAGNOSTICS_PERIOD, lambda: self._diagnostics.publish(diagnose(self)))
-        self._every(_PREDICTION_PERIOD, self._tick)
+        self._every(_TICK, self._tick)
 
     @property
     def options(self) -> Options:
@@ -77,19 +81,17 @@ class MotionNode(Node):
 
     def learn(self, only_if_changed: bool = False) -> Future[Outcome]:
         self._learned_at = time.monotonic()
-        self._learning = self._submit(self.learner.learn, self.sampler.tail(), only_if_changed)
+        self._learning = self.learner.submit(
+            self.learner.learn, self.sampler.tail(), only_if_changed
+        )
         return self._learning
 
     def save(self) -> Future[Outcome]:
-        return self._submit(self.learner.save, self.sampler.tail())
+        return self.learner.submit(self.learner.save, self.sampler.tail())
 
     def reset(self) -> Future[Outcome]:
         self.sampler = self._new_sampler(self.options.frame_id)
-        return self._submit(self.learner.reset)
-
-    def wake(self) -> None:
-        """From any thread: have the executor look at what the learner has done."""
-        self._job_done.trigger()
+        return self.learner.submit(self.learner.reset)
 
     def publish_model(self) -> None:
         """Swap in the learner's model. Both happen in one callback, so nothing ever disagrees."""
@@ -107,7 +109,8 @@ class MotionNode(Node):
             self._latched[topic].publish(message)
 
     def destroy_node(self) -> None:
-        self.learner.close(self.sampler.tail())
+        if hasattr(self, "learner"):  # rclpy also destroys a node whose parameters were refused
+            self.learner.close(self.sampler.tail())
         super().destroy_node()
 
     def _open(self) -> None:
@@ -115,20 +118,28 @@ class MotionNode(Node):
         summary = self.learner.served.model.summary if self.learner.served else self.learner.summary
         takes_fixes = summary is None or summary.projection is not None
         self.sampler = self._new_sampler(self.learner.frame_id, takes_fixes)
-        self.publish_model()
         for source, kind in _SAMPLE_TYPES.items():
             if self.options.source in ("auto", source):
-                self.create_subscription(kind, source, self._receiver(source), _SAMPLES)
+                receive = self._receiver(source)
+                self.create_subscription(
+                    kind, source, receive, _SAMPLES, event_callbacks=_NO_EVENTS_IN
+                )
         services.offer(self)
+
+    def _publisher(self, kind: type, topic: str, qos: QoSProfile | int) -> Publisher:
+        return self.create_publisher(kind, topic, qos, event_callbacks=_NO_EVENTS_OUT)
 
     def _receiver(self, source: str) -> Callable[[Any], None]:
         return lambda message: self.sampler.add(source, message, self._now)
 
     def _tick(self) -> None:
-        if not self._ready and not self.is_learning:
+        if not self._ready:
+            if self.is_learning:
+                return
             self._open()
+        self.publish_model()
         due = time.monotonic() - self._learned_at >= self.options.learn_period
-        if self._ready and self.options.auto_learn and due and not self.is_learning:
+        if self.options.auto_learn and due and not self.is_learning:
             self.learn(only_if_changed=True)
         if self._prediction.get_subscription_count():
             self._predict()
@@ -145,12 +156,7 @@ class MotionNode(Node):
     def _reconfigure(self, options: Options) -> None:
         view, self.learner.options = self.options.view, options
         if options.view != view:
-            self._submit(self.learner.republish)
-
-    def _submit(self, job: Callable[..., str], *arguments: Any) -> Future[Outcome]:
-        outcome = self.learner.submit(job, *arguments)
-        outcome.add_done_callback(lambda _: self.wake())
-        return outcome
+            self.learner.submit(self.learner.republish)
 
     def _new_sampler(self, frame_id: str, takes_fixes: bool = True) -> Sampler:
         absorb = partial(self.learner.submit, self.learner.absorb)

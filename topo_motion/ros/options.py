@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
 from typing import Any
 
 from topo_motion.errors import InputError
 from topo_motion.motion.settings import OPTIONS, Settings
+from topo_motion.recordings.geodesy import Projection
 
 SOURCES = ("fix", "odom", "pose")
 
@@ -64,7 +66,11 @@ class Options:
         given = {name: _plain(values[name]) for name in values.keys() & OPTIONS}
         learning = {name: value for name, value in (self.learning | given).items() if value}
         options = replace(self, learning=learning, **own)
-        options.settings(Settings())
+        settings = options.settings(Settings())
+        Projection(settings.projection or "enu")
+        for file in settings.forbidden:
+            if not Path(file).expanduser().is_file():
+                raise InputError(f"forbidden names {file}, which is not a file; check the path")
         return options
 
     def settings(self, stored: Settings) -> Settings:

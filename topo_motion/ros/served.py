@@ -77,7 +77,7 @@ def prepare(model: MotionModel, frame_id: str, options: Options) -> Served:
         "support": grid_message(grid),
         "velocity_field": field_message(field, model.velocity(field), model.density(field)),
         "markers": serialize_message(markers),  # thousands of objects: too slow for the executor
-        "datum": fix_message(model.projection and model.projection.datum),
+        "datum": fix_message(model.projection.datum if model.projection else None),
     }
     if options.keepout_mask:
         mask = keepout_mask(model, grid.resolution, options.keepout_margin)

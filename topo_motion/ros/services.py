@@ -36,7 +36,7 @@ def offer(node: MotionNode) -> None:
     for name, job in {"learn": node.learn, "save": node.save, "reset": node.reset}.items():
         node.create_service(Trigger, f"~/{name}", _trigger(node, job), callback_group=waiting)
     try:
-        from topo_motion_msgs.srv import Integrate, Query
+        from topo_motion_msgs.srv import Integrate, Query  # type: ignore[attr-defined]
     except ImportError:
         node.get_logger().info("build topo_motion_msgs to have ~/integrate and ~/query as well")
         return
@@ -85,8 +85,10 @@ def _batch(node: MotionNode, answer: Callable[..., None], request: Any, response
 
 def _trigger(node: MotionNode, job: Callable[[], Future[Outcome]]) -> Callable[..., Any]:
     async def answer(_: Any, response: Any) -> Any:
-        done, outcome = rclpy.task.Future(executor=node.executor), job()
-        outcome.add_done_callback(lambda _: (done.set_result(None), node.wake()))
+        executor = node.executor
+        done, outcome = rclpy.task.Future(executor=executor), job()
+        outcome.add_done_callback(done.set_result)
+        outcome.add_done_callback(lambda _: executor.wake())
         await done
         node.publish_model()  # so that whoever hears the reply is served the new model
         response.success, response.message = outcome.result()

@@ -1,0 +1,120 @@
+"""A running node, with what a test needs to drive it. Importing this skips without rclpy."""
+
+import signal
+import time
+
+import numpy as np
+import pytest
+
+pytest.importorskip("rclpy", reason="rclpy is missing; scripts/test installs it")
+
+from geometry_msgs.msg import PoseStamped
+from nav_msgs.msg import Odometry
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import NavSatFix
+from std_srvs.srv import Trigger
+
+from topo_motion.ros.conversions import stamp
+from topo_motion.ros.node import LATCHED
+from topo_motion.ros.remote import RemoteNode, path_table
+
+OK, WARN, ERROR = b"\x00", b"\x01", b"\x02"
+EPOCH = 1000.0
+
+
+class Rig(RemoteNode):
+    def __init__(self, log_path, **parameters):
+        self._log_path, self._publishers, self.sent = log_path, {}, 0
+        with log_path.open("wb") as log:
+            super().__init__(log, **{"auto_learn": False, **parameters})
+
+    def __exit__(self, *_):
+        super().__exit__()
+        assert self.process.returncode in (0, -signal.SIGKILL), self.log
+        assert "Traceback" not in self.log, self.log
+
+    @property
+    def log(self):
+        return self._log_path.read_text()
+
+    def trigger(self, name):
+        return self.call(name, Trigger)
+
+    def set(self, name, value):
+        change = Parameter(name, value=value).to_parameter_msg()
+        return self.call("set_parameters", SetParameters, parameters=[change]).results[0]
+
+    def latched(self, topic, kind, wanted=lambda _: True):
+        latest = self.listen(f"topo_motion/{topic}", kind, LATCHED)
+        return self.until(lambda: latest and wanted(latest[0]) and latest, 30)[0]
+
+    def reports(self, row, words):
+        """The row of the diagnostics, once its message has `words`."""
+        return self.until(lambda: words in (found := self.status(row))["message"] and found, 30)
+
+    def publisher(self, topic, kind, reliability=ReliabilityPolicy.RELIABLE):
+        if topic not in self._publishers:
+            qos = QoSProfile(depth=1000, reliability=reliability)
+            self._publishers[topic] = self.node.create_publisher(kind, topic, qos)
+            self.until(self._publishers[topic].get_subscription_count)
+            time.sleep(0.3)  # the other side matches a moment later, and best effort never resends
+        return self._publishers[topic]
+
+    def send(self, topic, messages, **qos):
+        """Publish faster than any sensor, and wait until the node has counted them all."""
+        publisher = self.publisher(topic, type(messages[0]), **qos)
+        for message in messages:
+            publisher.publish(message)
+            self.sent += 1
+            if self.sent % 10 == 0:
+                time.sleep(0.005)
+        self.until(lambda: int(self.status("samples")["received"]) == self.sent, 20)
+
+
+def fixes(recording, rows=slice(None), status=-2):
+    """The status is the default of Jazzy and later, which means unset."""
+    degrees = recording.projection.to_geodetic(recording.positions[rows]).tolist()
+    messages = [NavSatFix(latitude=lat, longitude=lon, altitude=np.nan) for lat, lon in degrees]
+    for message in messages:
+        message.status.status = status
+    return _stamped(messages, recording.t[rows], "gps")
+
+
+def poses(t, positions, frame="map", kind=PoseStamped):
+    messages = [kind() for _ in t]
+    for message, position in zip(messages, positions.tolist(), strict=True):
+        point = (message.pose.pose if kind is Odometry else message.pose).position
+        point.x, point.y, point.z = [*position, 0.0][:3]
+    return _stamped(messages, t, frame)
+
+
+def _stamped(messages, t, frame):
+    for message, seconds in zip(messages, t, strict=True):
+        message.header.stamp, message.header.frame_id = stamp(round((EPOCH + seconds) * 1e9)), frame
+    return messages
+
+
+def points(path):
+    return path_table(path)[:, 1:3]
+
+
+def length(positions):
+    return np.linalg.norm(np.diff(positions, axis=0), axis=1).sum()
+
+
+def densely(positions):
+    """The points of polylines (..., steps, k) and many between each two."""
+    share = np.linspace(0, 1, 30).reshape(-1, *[1] * positions.ndim)
+    between = positions[..., :-1, :] + share * np.diff(positions, axis=-2)
+    return between.reshape(-1, positions.shape[-1])
+
+
+def cells_under(grid, xy):
+    """The values of an OccupancyGrid at `xy`, looked up as Nav2 does."""
+    info = grid.info
+    origin = info.origin.position.x, info.origin.position.y
+    x, y = np.floor((xy - origin) / info.resolution).astype(int).T
+    inside = (x >= 0) & (x < info.width) & (y >= 0) & (y < info.height)
+    return np.where(inside, np.array(grid.data)[(y * info.width + x) * inside], 100)
