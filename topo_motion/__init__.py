@@ -14,6 +14,7 @@ _MODULES = {
     "recordings.simulation": "simulate_laps",
     "recordings.bag_writing": "write_bag",
     "topology.barcodes": "barcode",
+    "topology.measure": "distance_to_measure",
     "topology.forbidden": "Forbidden",
     "topology.estimator": "BoundedKDE",
     "topology.kernel_distance": "kernel_distance",

@@ -87,6 +87,14 @@ def test_a_gap_on_every_lap_stays_empty():
     assert not model.contains([[100, 0]])[0]
 
 
+def test_the_only_pass_through_a_blind_spot_is_no_stray():
+    laps = simulate_laps("oval")
+    x, y = laps.positions.T
+    model = tm.learn(scenes.without(laps, (np.abs(x - 100) < 40) & (y < 50) & (laps.t > 20)))
+    assert model.betti == (1, 1)
+    assert model.typical_lap().closed
+
+
 def test_a_slow_lap_does_not_drag_the_speed_down():
     recording, drive = scenes.with_slow_lap()
     speeds = [

@@ -92,6 +92,14 @@ def test_paths_stay_on_the_main_line_at_a_fork(forked):
     assert paths.positions[:, :, 1].min() > -12
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_paths_keep_lapping_rather_than_follow_the_last_lap_into_the_pits(seed):
+    recording = scenes.oval_with_side_road([2], laps=2.15, offset=40, seed=seed)
+    model = tm.learn(scenes.without(recording, recording.t < 18))
+    starts = anywhere(model, 100)
+    assert (model.rollout(starts[starts[:, 1] > 100], 80.0).status == Status.OK).all()
+
+
 def test_a_goal_picks_the_branch_that_reaches_it(forked):
     in_pits = forked.centres[forked.centres[:, 1].argmin()]
     goals = [in_pits, [100, 0], [100, 160]]

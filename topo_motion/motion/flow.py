@@ -29,15 +29,18 @@ class Flow:
         self.cells, self.support, self.clearance, self.sign = cells, support, clearance, sign
         self.fence = support.fence(clearance)
         radius, centres = support.radius, support.centres
-        seen = survey(cells, 2 * radius)
+        self.road_map = RoadMap(cells, self.fence, radius, sign)
+        prospects = self.road_map.prospects(centres, sign * cells.headings)
+        favour = np.maximum(prospects / max(prospects.max(), 1e-9), 0.1) ** 4
+        seen = survey(cells.weighted(favour), 2 * radius)
         anchors = centres + seen.pull
         anchors = np.where(allowed(self.fence, anchors, anchors)[:, None], anchors, centres)
         self.busiest = anchors[seen.passes.argmax()]
         #: About the length of the roads, each counted once.
-        self.length = float(np.sum(cells.metres / np.maximum(seen.passes, 1)))
+        self.length = float(np.sum(cells.metres * favour / np.maximum(seen.passes, favour)))
         self._roomy = allowed(self.fence, centres, centres)
         # Weighting by distance makes the mean of slowness the time that a lap takes.
-        weights = cells.metres * seen.passes * np.where(self._roomy, 1, 1e-3)
+        weights = cells.metres * favour * seen.passes * np.where(self._roomy, 1, 1e-3)
         speed_spread = np.sqrt(seen.pace_spread**2 + cells.speed_variances / cells.speeds**2)
         columns = [weights / weights.max(), 1 / cells.speeds, speed_spread, seen.spread]
         self.table = table = np.column_stack([*columns, sign * cells.headings, anchors])
@@ -49,10 +52,6 @@ class Flow:
 
     def work(self) -> tuple:
         return work_for(self.cells.dimension, self._capacity)
-
-    @cached_property
-    def road_map(self) -> RoadMap:
-        return RoadMap(self.cells, self.fence, self.support.radius, self.sign)
 
     @cached_property
     def refuges(self) -> Any:

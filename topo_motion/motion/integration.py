@@ -37,7 +37,7 @@ _OK, _REACHED, _END, _BLOCKED = map(
 )
 _SHORTEST, _LONGEST = 0.25, 3.0  # strides, in radii
 _TURN = 0.15  # radians in a stride
-_PURSUIT = 2.0  # radii to the point of a route that is aimed at
+_HOME_STRETCH = 4  # points of a route, from which the end is aimed at
 _MOST_LOST = 0.005  # the share of the time that keeping chords inside may cost
 
 # A vehicle's state is the rows of one array. The last row holds its numbers.
@@ -85,17 +85,32 @@ def unpack_field(field: Any) -> tuple[Fence, Guide]:
 
 
 @inline
+def _longest(orders: Orders) -> float:
+    return _HOME_STRETCH / 2.5 if len(orders.route) else _LONGEST  # so as not to leap the end
+
+
+@loop
 def _pursue(route: Array, radius: float, work: Work, k: int) -> float:
-    """Aim at the route a little ahead. Returns the distance to its end, if that is the aim."""
-    x, numbers = work.state[_X], work.state[_NUMBERS]
-    aim = int(numbers[_WAYPOINT])
-    while aim < len(route) - 1 and apart(x, route[aim], k) < (_PURSUIT * radius) ** 2:
-        aim += 1
-    numbers[_WAYPOINT] = aim
+    """Steer along the route. Returns the distance to its end, once that is the aim."""
+    x, numbers, flow = work.state[_X], work.state[_NUMBERS], work.mean[HEADING:]
+    at, last = int(numbers[_WAYPOINT]), len(route) - 1
+    while at < last and apart(x, route[at + 1], k) <= apart(x, route[at], k):
+        at += 1
+    numbers[_WAYPOINT] = at
+    if last - at <= _HOME_STRETCH:
+        for axis in range(k):
+            work.way[axis] = route[last, axis] - x[axis]
+        normalise(work.way, k)
+        copy(work.way, flow, k)
+        return np.sqrt(apart(x, route[last], k))
+    while at < last - 1 and apart(work.probe, route[at + 1], k) < apart(work.probe, route[at], k):
+        at += 1
     for axis in range(k):
-        work.way[axis] = route[aim, axis] - x[axis]
-    normalise(work.way, k)
-    return np.sqrt(apart(x, route[aim], k)) if aim == len(route) - 1 else np.inf
+        flow[axis] = route[at + 1, axis] - route[max(at - 1, 0), axis]
+        flow[k + axis] = route[at, axis]
+    normalise(flow, k)
+    steer(work.probe, work.mean, radius / 2, work.way, k)
+    return np.inf
 
 
 @loop
@@ -116,7 +131,6 @@ def _stride(fence: Fence, guide: Guide, orders: Orders, work: Work, left: float)
         to_goal, to_go = np.inf, orders.distance - numbers[_DRIVEN]
         if len(orders.route):
             to_goal, moves = _pursue(orders.route, radius, work, k), count > 0
-            copy(way, mean[HEADING:], k)
         else:
             steer(work.probe, mean, radius, way, k)
         speed = 1 / mean[SLOWNESS] if count else numbers[_SPEED]
@@ -149,7 +163,7 @@ def _stride(fence: Fence, guide: Guide, orders: Orders, work: Work, left: float)
 
     turn = np.sqrt(apart(facing, mean[HEADING:], k)) + 1e-9
     stride = min(max(length, _SHORTEST * radius) * _TURN / turn, 2 * numbers[_STRIDE])
-    numbers[_STRIDE] = min(max(stride, _SHORTEST * radius), _LONGEST * radius)
+    numbers[_STRIDE] = min(max(stride, _SHORTEST * radius), _longest(orders) * radius)
     numbers[_SPEED] = speed
     numbers[_DRIVEN] += length
     copy(target, x, k)
@@ -178,7 +192,10 @@ def _drive(
     copy(vs[0], state[_WAY], k)
     count = gather(fence.balls, xs[0], work.outer.found, work.outer.squared)
     sense(fence.balls, guide.table, xs[0], vs[0], work.outer, count, work.mean)
-    numbers[_SPEED], numbers[_STRIDE] = 1 / work.mean[SLOWNESS], _LONGEST * fence.balls.radius
+    numbers[_SPEED], numbers[_STRIDE] = (
+        1 / work.mean[SLOWNESS],
+        _longest(orders) * fence.balls.radius,
+    )
     numbers[_DRIVEN] = numbers[_WAYPOINT] = lost = 0.0
     for axis in range(k):
         vs[0, axis] = numbers[_SPEED] * work.mean[HEADING + axis]

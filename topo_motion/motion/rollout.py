@@ -132,9 +132,11 @@ def _plan(flow: Flow, request: Request, starts: Array, headings: Array, status: 
     )
     routes = [starts[:0]] * len(starts)
     wanted = (status == RUNNING) & (reachable == RUNNING)
-    for goal in np.unique(goals[wanted], axis=0):
-        rows = np.flatnonzero(wanted & (goals == goal).all(axis=1))
-        found = flow.road_map.routes(starts[rows], headings[rows], goal, laps[rows])
+    # Starts share the search for a goal, but a lap must come back with its own heading.
+    searches = np.column_stack([goals, laps * np.arange(1, len(laps) + 1)])
+    for search in np.unique(searches[wanted], axis=0):
+        rows = np.flatnonzero(wanted & (searches == search).all(axis=1))
+        found = flow.road_map.routes(starts[rows], headings[rows], search[:-1], bool(search[-1]))
         for i, route in zip(rows, found, strict=True):
             away = np.flatnonzero(lengths(route - request.goals[i]) > tolerance)
             routes[i] = route[: away[-1] + 2] if len(away) else route

@@ -11,6 +11,7 @@ from topo_motion.motion.support import tree
 from topo_motion.motion.survey import SAME_WAY, survey
 
 _REACH = 3.0  # radii between linked places
+_FORESIGHT = 150  # links over which a dead end is seen coming
 _CONE = 0.75  # the cosine between a link and the headings at its ends
 
 
@@ -46,52 +47,80 @@ class RoadMap:
         corner = stuck[tail] & (entering > 0.3) & (alike > -0.87)
         corner[corner] = allowed(fence, self.points[tail[corner]], self.points[head[corner]])
 
-        toll = (1 + (lengths(seen.pull) / radius) ** 2) / seen.passes
+        toll = (1 + 8 * (lengths(seen.pull) / radius) ** 2) / seen.passes
         swerve = 1 + 4 * (1 - np.minimum(leaving, entering)) + 20 * (1 - alike)
         cost = lengths(hops) * toll[head] * swerve
         links = smooth | corner
         self.arrivals = csr_matrix((cost[links], (head[links], tail[links])), (len(places),) * 2)
 
-    def routes(self, starts: Array, headings: Array, goal: Array, laps: Array) -> list[Array]:
+        odds = (seen.passes[head] * np.exp(60 * (leaving - 1) + 8 * (alike - 1)))[links]
+        odds /= np.bincount(tail[links], odds, len(places))[tail[links]]
+        self._moves = csr_matrix((odds, (tail[links], head[links])), self.arrivals.shape)
+
+    def prospects(self, positions: Array, headings: Array) -> Array:
+        """The chance that driving on from each state meets no dead end; 1 if there is no loop."""
+        from scipy.sparse.csgraph import connected_components
+
+        loops = np.bincount(connected_components(self._moves, connection="strong")[1])
+        if loops.max() < 0.2 * len(self.points):
+            return np.ones(len(positions))
+        chance = np.ones(len(self.points))
+        for _ in range(min(_FORESIGHT, len(self.points) // 10)):
+            chance = self._moves @ chance
+        states = tree(np.hstack([self.points, 2 * self.radius * self.headings]))
+        return chance[states.query(np.hstack([positions, 2 * self.radius * headings]))[1]]
+
+    def routes(self, starts: Array, headings: Array, goal: Array, lap: bool) -> list[Array]:
         """For each start the points to pass, ending at `goal`; empty if it cannot be reached."""
         from scipy.sparse.csgraph import dijkstra
 
-        last = self._in_view(goal, -1.0)
+        nowhere, last = self.points[:0], self._in_view(goal, -1.0, headings[0] if lap else None)
         if not len(last):
-            return [self.points[:0]] * len(starts)
+            return [nowhere] * len(starts)
         cost, following, _ = dijkstra(
             self.arrivals, indices=last, min_only=True, return_predecessors=True
         )
-        following = following.tolist()
-        routes = []
-        for start, heading, lap in zip(starts, headings, laps, strict=True):
+        following, routes = following.tolist(), []
+        for start, heading in zip(starts, headings, strict=True):
             hop = (goal - start)[None]
             near = lengths(hop)[0] < 2 * _REACH * self.radius and directions(hop)[0] @ heading > 0.5
             if near and not lap and allowed(self.fence, start[None], goal[None])[0]:
-                routes.append(goal[None])
+                routes.append(self._smoothed(start, [], goal))
                 continue
-            first = self._in_view(start, 1.0)
-            first = first[(self.headings[first] @ heading > SAME_WAY) & np.isfinite(cost[first])]
-            first = np.setdiff1d(first, last) if lap else first
+            first = self._in_view(start, 1.0, heading)
+            first = first[np.isfinite(cost[first]) & ((cost[first] > 0) | (not lap))]
             places = [first[cost[first].argmin()]] if len(first) else []
             while places and following[places[-1]] >= 0:
                 places.append(following[places[-1]])
-            routes.append(self._smoothed(start, places, goal) if places else self.points[:0])
+            routes.append(self._smoothed(start, places, goal) if places else nowhere)
         return routes
 
-    def _in_view(self, x: Array, side: float) -> Array:
-        """The places that lie ahead of `x` (`side` 1) or behind it (-1), in plain view."""
+    def _in_view(self, x: Array, side: float, heading: Array | None) -> Array:
+        """The places in plain view ahead of `x` (`side` 1) or behind it (-1) on its branch.
+
+        Those nearly in line are best, but a sharp bend may have none.
+        """
         near = np.array(self.tree.query_ball_point(x, _REACH * self.radius), dtype=int)
-        ahead = np.einsum("ij,ij->i", directions(self.points[near] - x), self.headings[near])
-        near = near[side * ahead > 0.6]
-        return near[allowed(self.fence, np.tile(x, (len(near), 1)), self.points[near])]
+        near = near[allowed(self.fence, np.tile(x, (len(near), 1)), self.points[near])]
+        in_line = np.einsum("ij,ij->i", directions(self.points[near] - x), self.headings[near])
+        fit = side * in_line
+        if heading is not None:
+            fit = np.minimum(fit, self.headings[near] @ heading)
+        return near[fit > (0.6 if fit.max(initial=0) > 0.6 else 0.1)]
 
     def _smoothed(self, start: Array, places: list[int], goal: Array) -> Array:
         """Points half a radius apart on the busiest line, eased out to the goal."""
-        line = np.vstack([start, self.centred[places[:-1]], self.points[places[-1]], goal])
+        line = np.vstack([start, self.centred[places[:-1]], self.points[places[-1:]], goal])
         along = np.r_[0, np.cumsum(lengths(np.diff(line, axis=0)))]
         stations = np.linspace(0, along[-1], int(2 * along[-1] / self.radius) + 2)
         line = np.column_stack([np.interp(stations, along, axis) for axis in line.T])
-        for _ in range(8):
-            line[1:-1] = (line[:-2] + 2 * line[1:-1] + line[2:]) / 4
-        return line[1:]
+        # Smoothing twice and taking the difference back out keeps bends from being cut.
+        once = _blurred(line)
+        return 2 * once - _blurred(once)
+
+
+def _blurred(line: Array) -> Array:
+    line = line.copy()
+    for _ in range(16):
+        line[1:-1] = (line[:-2] + 2 * line[1:-1] + line[2:]) / 4
+    return line

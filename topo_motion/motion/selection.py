@@ -160,7 +160,9 @@ def _derive(
     interval, radius = candidates.intervals[best], float(candidates.radii[best])
     lasts = radius * candidates.stability[best]
     stable = f"the Betti numbers are {interval.betti} from {metres(interval.low)}, and " + (
-        f"none of these features closes below {metres(lasts)}" if lasts < math.inf else "stay so"
+        f"none of these features closes below {metres(lasts)}"
+        if lasts < math.inf
+        else "nothing closes later"
     )
     if cap < interval.high:
         interval = interval._replace(high=cap)
@@ -170,8 +172,8 @@ def _derive(
         radius = select(interval, settings.bandwidth, len(centres), centres.shape[1], extent)
         return radius, interval, bars, f"The {settings.bandwidth} selector chose it: {stable}."
     need = (
-        f"Going by the gaps between about {scale.passes:.0f} passes, {metres(scale.cover)} covers a "
-        "new one"
+        f"Going by the gaps between about {scale.passes:,.0f} passes, {metres(scale.cover)} "
+        "covers a new one"
         if scale.passes > 1
         else f"The speed, size and noise of the single pass call for {metres(scale.cover)}"
     )

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -71,13 +72,13 @@ def summarize_all(
     """Merge in the order given, so that every executor gives the same result."""
     with ExitStack() as stack:
         if executor is None and _worth_processes(sources):
-            import loky  # unlike multiprocessing, it needs no __main__ guard in the caller's script
-
-            workers = min(loky.cpu_count(), len(sources), _MOST_PROCESSES)
-            executor = stack.enter_context(loky.ProcessPoolExecutor(workers))
+            executor = stack.enter_context(_local_processes(len(sources)))
         progress(0, len(sources), "reading")
-        for done, summary in enumerate(_summaries(sources, settings, executor), 1):
-            total: Summary = summary if done == 1 else total.merged(summary).compacted(settings)  # noqa: F821
+        summaries = _summaries(sources, settings, executor)
+        total = next(summaries)
+        progress(1, len(sources), "reading")
+        for done, summary in enumerate(summaries, 2):
+            total = total.merged(summary).compacted(settings)
             progress(done, len(sources), "reading")
     return total
 
@@ -99,6 +100,23 @@ def _summaries(
     finally:
         for future in waiting:
             future.cancel()
+
+
+@contextmanager
+def _local_processes(most: int) -> Iterator[Executor]:
+    import loky  # unlike multiprocessing, it needs no __main__ guard in the caller's script
+
+    pool = loky.ProcessPoolExecutor(min(loky.cpu_count(), most, _MOST_PROCESSES))
+    try:
+        # Workers inherit the blocked signal, so Ctrl-C reaches only the caller.
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            pool.submit(int)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        yield pool
+    finally:
+        pool.shutdown(kill_workers=True)
 
 
 def _worth_processes(sources: list[Source]) -> bool:

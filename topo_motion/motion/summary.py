@@ -220,7 +220,7 @@ def _natural_radii(track: Track) -> tuple[float, float]:
     speed = weighted_quantile(speeds, speeds, 0.5)
     stride = speed * max(1.0, float(np.median(np.diff(track.t)[some])))
     extent = 3 * weighted_quantile(lengths(positions - np.median(positions, axis=0)), speeds, 0.8)
-    least = min(max(stride / 20, min(extent / 10_000, stride / 2)), extent / 200) or stride / 20
+    least = min(max(stride / 20, min(extent / 10_000, stride / 2)), extent / 350) or stride / 20
     return least, max(2 * least, min(extent / 300, stride), min(3 * track.noise, extent / 30))
 
 

@@ -9,7 +9,7 @@ from topo_motion.compiled import loop
 from topo_motion.density.index import Index, build_index, gather, scratch
 from topo_motion.motion.cells import Cells
 from topo_motion.motion.scale import Scale
-from topo_motion.motion.survey import Survey, survey
+from topo_motion.motion.survey import SAME_WAY, Survey, survey
 
 _REACH = 2.5  # covers; a pass with no other this near is on its own
 _RARE = 0.02  # a share of the usual passes that is not regular use
@@ -66,18 +66,34 @@ class Levels:
 def _strays(cells: Cells, gaps: Array, cover: float) -> Array:
     """Excursions of a single pass that get out of the reach of all others, from end to end.
 
-    One that stays within reach is a wide line, and two side by side are a road.
+    One that stays within reach is a wide line, two side by side are a road, and one that leads
+    from where the others all stop to where they start again is the only link.
     """
     apart = np.flatnonzero(gaps > cover)
     apart = apart[np.argsort(cells.first[apart])]
     strays = np.zeros(len(cells), bool)
-    if len(apart):
-        alone = np.isinf(gaps[apart]) & np.isinf(
-            survey(cells[apart], 1.3 * _REACH * cover, two_way=True).gap
-        )
+    if np.isinf(gaps).any() and len(apart) < len(cells):
+        others_near = np.isfinite(survey(cells[apart], 1.3 * _REACH * cover, two_way=True).gap)
         excursion = np.cumsum(np.diff(cells.first[apart], prepend=0) > 2 * cover)
-        strays[apart] = np.bincount(excursion, alone)[excursion] > 0
+        alone = np.isinf(gaps[apart]) & ~others_near
+        lonely, first, count = np.unique(excursion[alone], return_index=True, return_counts=True)
+        shared, tips = cells[gaps <= cover], apart[alone]
+        link = _band_ends(shared, cells[tips[first]], cover, 1.0)
+        link &= _band_ends(shared, cells[tips[first + count - 1]], cover, -1.0)
+        strays[apart] = np.isin(excursion, lonely[~link])
     return strays
+
+
+def _band_ends(band: Cells, tips: Cells, cover: float, side: float) -> Array:
+    """Whether the band runs up to each tip from behind (`side` 1) or ahead (-1), and no further."""
+    index, order = build_index(band.positions, 2 * _REACH * cover)
+    found, squared = scratch(index)
+    ends = np.zeros(len(tips), bool)
+    for i, (tip, heading) in enumerate(zip(tips.positions, tips.headings, strict=True)):
+        near = order[found[: gather(index, tip, found, squared)]]
+        near = near[band.headings[near] @ heading > SAME_WAY]
+        ends[i] = len(near) and (side * (band.positions[near] - tip) @ heading).max() < 0
+    return ends
 
 
 def _components(cells: Cells, link: float) -> Array:
