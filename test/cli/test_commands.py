@@ -58,7 +58,7 @@ def test_learning_on_a_dask_cluster_gives_the_same_model(cli, model):
         ("learn notes.csv -o notes.csv", "not a model"),
         ("learn laps -o gathered.topo", "not a model"),
         ("learn laps -o laps", "folder"),
-        ("learn laps -o notes.csv/track.topo", "cannot write"),
+        ("learn absent.mcap -o notes.csv/track.topo", "no writable folder"),
         ("learn absent.mcap -o track.topo", "absent.mcap"),
         ("learn empty.csv -o track.topo", "empty"),
         ("learn laps -o track.topo --betti 1,40", "Betti"),

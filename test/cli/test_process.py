@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -32,9 +33,17 @@ def test_a_closed_pipe_is_quiet(command):
     assert process.returncode == 141
 
 
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
+def test_a_full_disk_gets_one_line():
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([*PROGRAM, "info", "track.topo"], **PIPES | {"stdout": full})
+    assert done.returncode == 2 and done.stderr.count("\n") == 1 and "space" in done.stderr
+
+
 def test_ctrl_c_is_quiet():
     command = [*PROGRAM, "rollout", "track.topo", "--count", "200"]
-    with subprocess.Popen(command, **PIPES) as process:
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    with subprocess.Popen(command, preexec_fn=heeding, **PIPES) as process:
         process.stdout.readline()
         process.send_signal(signal.SIGINT)
         assert process.communicate()[1] == ""

@@ -10,7 +10,6 @@ import signal
 import sys
 from importlib import import_module
 
-from topo_motion.cli.arguments import parse
 from topo_motion.errors import TopoMotionError
 
 
@@ -22,15 +21,18 @@ def main(argv: list[str] | None = None) -> int:
         try:
             return _run(sys.argv[1:] if argv is None else argv)
         finally:
-            sys.stdout.flush()
+            print(end="", flush=True)
     except TopoMotionError as error:
         print("error:", *str(error).splitlines(), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
-        return 128 + signal.SIGPIPE
+    except OSError as error:  # in printing: the library reports its own files
+        sys.stdout = None  # or Python would fail again as it flushes at exit
+        if isinstance(error, BrokenPipeError):
+            return 128 + signal.SIGPIPE
+        print(f"error: {error}; check where the output goes", file=sys.stderr)
+        return 2
 
 
 def _run(argv: list[str]) -> int:
@@ -38,6 +40,8 @@ def _run(argv: list[str]) -> int:
         from topo_motion.ros.main import main as node
 
         return node(argv[1:])
+    from topo_motion.cli.arguments import parse
+
     given = parse(argv)
     _tune_for_a_short_life()
     # Only the command that runs pays for its imports.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import BinaryIO
@@ -14,9 +15,12 @@ _ENDS = 1 << 16  # bytes searched at each end of a file; a PDF has its metadata 
 
 
 def check_replaceable(path: PathLike, mark: str = MARK, kind: str = "an earlier export") -> None:
-    """Refuse a path that holds anything but an empty file or one that carries `mark`."""
-    file = Path(path).expanduser()
+    """Refuse, before the work is done, to replace a file whose content lacks `mark`."""
+    file = Path(path).expanduser().absolute()
     try:
+        folder = next(parent for parent in (*file.parents, file) if parent.exists())
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise WriteError(f"cannot write {path}: {folder} is no writable folder; choose another")
         if not file.exists():
             return
         if not file.is_file():

@@ -39,7 +39,7 @@ def plot_model(model: MotionModel, title: str = "") -> Figure:
     keys = [
         Patch(label="support", **_SUPPORT),
         key("samples", COLOURS["samples"], marker="."),
-        key("flow", sheet.colours.get_cmap()(0.5), marker=r"$\rightarrow$", markersize=12),
+        key("flow", sheet.colours.get_cmap()(0.5), marker=">", linestyle="-"),
         key("trajectories", COLOURS["trajectories"], linestyle="-", linewidth=1),
     ]
     keys += [key("trimmed", COLOURS["trimmed"], marker=".")] if len(model.trimmed) else []
