@@ -16,7 +16,6 @@ LIBRARIES = [
     "numba>=0.57",
     "numpy>=1.21.5",
     "pandas>=1.3.5",
-    "plotly>=5.11",
     "pillow>=9",
     "plotly>=5.19",
     "pyproj>=3.3",
@@ -25,7 +24,6 @@ LIBRARIES = [
     "ripser>=0.6.4",
     "rosbags>=0.11",
     "scipy>=1.8",
-    "shapely>=1.8",
     "shapely>=1.8",
     "tqdm>=4.57",
 ]
