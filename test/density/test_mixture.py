@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from density.formulas import ALL, BOUNDED, brute_pdf, integrated
+from density.formulas import ALL, BOUNDED, brute_pdf, integrated, kernel_at
 from scipy.integrate import cumulative_trapezoid
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
@@ -23,11 +23,22 @@ def cloud(n, d, seed=0):
 @pytest.mark.parametrize("d", [1, 2, 3, 6, 12])
 def test_pdf_matches_brute_force(kernel, d):
     queries = 1.2 * cloud(300, d, 1)[0]
-    for n, bandwidth in [(1, 2), (32, 1), (33, 0.3), (700, 0.1 * d), (1025, d), (700, 30)]:
+    for n, bandwidth in [(1, 2), (64, 1), (65, 0.3), (700, 0.1 * d), (1025, d), (700, 30)]:
         points, weights = cloud(n, d)
         expected = brute_pdf(points, weights, bandwidth, kernel, queries)
         found = kernel_density(points, bandwidth, kernel, weights).pdf(queries)
         np.testing.assert_allclose(found, expected, rtol=1e-10, atol=1e-300)
+
+
+@pytest.mark.parametrize("kernel", ALL)
+def test_two_hundred_dimensions_stay_within_the_range_of_a_float(kernel):
+    mixture, origin = kernel_density(np.zeros((1, 200)), 50, kernel), np.zeros((1, 200))
+    if kernel in BOUNDED:
+        expected = np.log(kernel_at(kernel, 200, 0.0)) - 200 * np.log(50)
+        assert np.log(mixture.pdf(origin)) == pytest.approx(expected)
+    draws = mixture.sample(4000, np.random.default_rng(0))[:, :50]
+    near_zero = np.mean(np.abs(draws) < draws.std() / 5) / (draws.std() * 2 / 5)
+    assert mixture.marginal_pdf([0]) == pytest.approx(near_zero, rel=0.03)
 
 
 @pytest.mark.parametrize("kernel", ["gaussian", "laplace"])

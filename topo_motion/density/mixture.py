@@ -143,14 +143,17 @@ class Mixture:
 
     def pdf(self, X: ArrayLike) -> Array:
         """The density (m,) at `X` (m, d)."""
-        return self.marginal_pdf(as_points(X, "queries", self.dimension))
+        return self._density(as_points(X, "queries", self.dimension))
 
     def marginal_pdf(self, X: ArrayLike) -> Array:
         """The density (m,) of the first k coordinates; above zero exactly where `contains`."""
-        X = as_points(X, "queries")
+        return self._density(as_points(X, "queries"))
+
+    def _density(self, X: Array) -> Array:
         sums = self._sums(X)
-        scale = math.exp(min(-X.shape[1] * math.log(self.bandwidth), 700))
-        return np.maximum(sums * scale, _TINY * (sums > 0))
+        # In many dimensions εᵏ may be beyond a float's range where the density is not.
+        half = math.exp(min(-X.shape[1] / 2 * math.log(self.bandwidth), 700))
+        return np.maximum(sums * half * half, _TINY * (sums > 0))
 
     def contains(self, X: ArrayLike) -> Array:
         """Whether each of `X` (m, k) is in the support of the first k coordinates."""

@@ -16,7 +16,8 @@ TAIL = 50.0
 #: The most pairs of a query and a point within reach that one call may sum: some minutes' work.
 MOST_PAIRS = 3e11
 
-_LEAF = 32
+_LEAF = 64
+_MOST_UNROLLED = 8
 _PAIRS_PER_THREAD = 600_000
 _PROBES = 64
 _FLAT, _CONE, _BELL, _PARABOLA, _GAUSSIAN, _LAPLACE = range(6)
@@ -67,13 +68,27 @@ class Tree:
         shape = _DECAY if kernel in UNBOUNDED_KERNELS else profile(kernel, d).coefficients
         cone = profile(kernel, d).cone if kernel == "conic" else 0.0
         scale = 1 / bandwidth**2
-        fixed = self._boxes, self._masses, self._leaves, _FORMS[kernel], shape, cone, scale
+        # numba knows a tuple's length when it compiles, so loops over that many axes unroll.
+        unrolled = (0,) * min(d, _MOST_UNROLLED)
+        fixed = (
+            self._boxes,
+            self._masses,
+            self._leaves,
+            unrolled,
+            _FORMS[kernel],
+            shape,
+            cone,
+            scale,
+        )
 
         def work(start: int, stop: int) -> int:
             part = slice(start, stop)
             return _sums(*fixed, np.empty(_LEAF), X[part], lifts[part], out[part])
 
         pairs = len(self._leaves) * _LEAF
+        if pairs * m < _PAIRS_PER_THREAD:
+            work(0, m)
+            return out
         if m > 4 * _PROBES:
             picks = np.arange(_PROBES) * m // _PROBES
             pairs = _sums(*fixed, np.empty(_LEAF), X[picks], lifts[picks], out) // _PROBES
@@ -91,6 +106,7 @@ def _sums(
     boxes: Array,
     masses: Array,
     leaves: Array,
+    unrolled: tuple[int, ...],
     form: int,
     shape: tuple[float, ...],
     cone: float,
@@ -101,13 +117,13 @@ def _sums(
     out: Array,
 ) -> int:
     """Fill `out`; returns how many pairs were looked at."""
-    pairs = 0
+    pairs, d = 0, len(unrolled) if len(unrolled) < _MOST_UNROLLED else X.shape[1]
     for q in range(len(X)):
         reach = TAIL + shifts[q]
         reach = 2 * reach if form == _GAUSSIAN else reach**2 if form == _LAPLACE else 1.0
         total, node = 0.0, 1
         while node:
-            nearest, farthest = _box_distances(boxes[np.uint64(node)], X[q])
+            nearest, farthest = _box_distances(boxes[np.uint64(node)], X[q], d)
             if form == _FLAT and farthest * scale < 1:
                 total += masses[node] * shape[-1]
             elif nearest * scale < reach:
@@ -115,7 +131,7 @@ def _sums(
                     node *= 2
                     continue
                 leaf = leaves[node - len(leaves)]
-                _leaf_distances(leaf, X[q], scale, squared)
+                _leaf_distances(leaf, X[q], unrolled, scale, squared)
                 total += _leaf_sum(leaf[-1], squared, form, shape, cone, reach, shifts[q])
                 pairs += _LEAF
             # On to the next subtree: drop the trailing ones. Past the last, that leaves the root.
@@ -128,10 +144,10 @@ def _sums(
 
 
 @inline
-def _box_distances(box: Array, x: Array) -> tuple[float, float]:
+def _box_distances(box: Array, x: Array, d: int) -> tuple[float, float]:
     """The least and greatest squared distance from `x` to a box; NaN for an empty one."""
     nearest = farthest = 0.0
-    for axis in range(len(x)):
+    for axis in range(d):
         below, above = box[0, axis] - x[axis], x[axis] - box[1, axis]
         gap = below if below > above else above
         nearest += (0.0 if gap < 0 else gap) ** 2
@@ -140,15 +156,18 @@ def _box_distances(box: Array, x: Array) -> tuple[float, float]:
 
 
 @inline
-def _leaf_distances(leaf: Array, x: Array, scale: float, squared: Array) -> None:
+def _leaf_distances(
+    leaf: Array, x: Array, unrolled: tuple[int, ...], scale: float, squared: Array
+) -> None:
     for i in range(_LEAF):
-        squared[i] = 0.0
-    for axis in range(len(x)):
+        total = 0.0
+        for axis in range(len(unrolled)):
+            total += (leaf[axis, i] - x[axis]) ** 2
+        squared[i] = total * scale
+    for axis in range(len(unrolled), len(x)):
         at = x[axis]
         for i in range(_LEAF):
-            squared[i] += (leaf[axis, i] - at) ** 2
-    for i in range(_LEAF):
-        squared[i] *= scale
+            squared[i] += (leaf[axis, i] - at) ** 2 * scale
 
 
 @inline

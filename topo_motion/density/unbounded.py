@@ -63,8 +63,7 @@ class UnboundedMixture(Mixture):
         scale = log_peak(self.kernel, self.dimension) - self.dimension * math.log(self.bandwidth)
         return np.log(sums) - shifts + scale
 
-    def marginal_pdf(self, X: ArrayLike) -> Array:
-        X = as_points(X, "queries")
+    def _density(self, X: Array) -> Array:
         if X.shape[1] == self.dimension:
             return np.exp(self.logpdf(X))
         return np.concatenate([density for density, _, _ in self._posteriors(X)])
@@ -139,5 +138,6 @@ def _log_bessel(order: float, r: Array) -> Array:
     from scipy.special import kve
 
     # Outside this range `kve` overflows or gives up, and the product has all but stopped changing.
-    held = np.clip(r, max(1e-16, order * 1e-280 ** (1 / order)), 1e8)
+    r = np.maximum(r, max(1e-16, order * 1e-280 ** (1 / order)))
+    held = np.minimum(r, 1e8)
     return np.log(kve(order, held)) + order * np.log(held) - r
