@@ -22,6 +22,7 @@ _MODULES = {
     "motion.summary": "Summary summarize",
     "motion.learning": "learn",
     "motion.model": "MotionModel load",
+    "motion.evaluation": "evaluate",
     "motion.paths": "Paths Status",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}

@@ -42,6 +42,15 @@ def test_paths_stay_inside_and_keep_the_pace_at_any_time_step(model, drive, dt, 
     assert driven(paths) == pytest.approx(200 / drive.lap_time * drive.course.length, rel=0.04)
 
 
+def test_the_chart_agrees_with_the_steering_that_it_tabulates(model, monkeypatch):
+    starts = anywhere(model, 20)
+    charted = model.rollout(starts, 50.0, 0.05)
+    flow = model._flows(0.0, 1.0)
+    monkeypatch.setattr(flow, "chart", (np.zeros_like(flow.chart[0]), *flow.chart[1:]))
+    apart = np.linalg.norm(model.rollout(starts, 50.0, 0.05).positions - charted.positions, axis=2)
+    assert 0 < np.median(apart.max(axis=1)) < 0.2 * model.bandwidth
+
+
 def test_an_ordinary_time_step_is_kept(model):
     starts = anywhere(model, 300)
     paths = model.rollout(starts, 60.0, 0.1)

@@ -11,6 +11,7 @@ from topo_motion.arrays import Array, directions, lengths
 from topo_motion.compiled import loop
 from topo_motion.density.index import build_index
 from topo_motion.motion.cells import Cells
+from topo_motion.motion.chart import make_chart
 from topo_motion.motion.confinement import allowed, allows, dot
 from topo_motion.motion.integration import RUNNING, unpack_field, unpack_work, work_for
 from topo_motion.motion.paths import Status
@@ -49,6 +50,7 @@ class Flow:
         #: What `integrate` takes.
         self.field = (tuple(balls), tuple(edge), gap, table, tuple(wide), wide_rows)
         self._capacity = max(balls.capacity, edge.capacity, wide.capacity)
+        self.chart = tuple(make_chart(support, self.fence, table, self.work()[-1], anchors))
 
     def work(self) -> tuple:
         return work_for(self.cells.dimension, self._capacity)

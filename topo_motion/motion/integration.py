@@ -9,6 +9,7 @@ import numpy as np
 from topo_motion.arrays import Array
 from topo_motion.compiled import inline, loop
 from topo_motion.density.index import Index, gather
+from topo_motion.motion.chart import Chart, cruise
 from topo_motion.motion.confinement import (
     Buffers,
     Fence,
@@ -22,6 +23,7 @@ from topo_motion.motion.paths import Status
 from topo_motion.motion.steering import (
     HEADING,
     SLOWNESS,
+    TURN,
     Guide,
     copy,
     find_way_on,
@@ -36,7 +38,6 @@ _OK, _REACHED, _END, _BLOCKED = map(
     int, (Status.OK, Status.REACHED_GOAL, Status.END_OF_PATH, Status.BLOCKED)
 )
 _SHORTEST, _LONGEST = 0.25, 3.0  # strides, in radii
-_TURN = 0.15  # radians in a stride
 _HOME_STRETCH = 4  # points of a route, from which the end is aimed at
 _MOST_LOST = 0.005  # the share of the time that keeping chords inside may cost
 
@@ -48,6 +49,7 @@ _SPEED, _STRIDE, _DRIVEN, _WAYPOINT = range(4)
 class Orders(NamedTuple):
     """What is asked of one path."""
 
+    dt: float
     distance: float
     route: Array  # (n, k), the points to pass; empty to follow the flow
     waves: Array  # (k + 1, n, 2), frequencies and phases of noise; n = 0 for the mean flow
@@ -162,7 +164,7 @@ def _stride(fence: Fence, guide: Guide, orders: Orders, work: Work, left: float)
         break
 
     turn = np.sqrt(apart(facing, mean[HEADING:], k)) + 1e-9
-    stride = min(max(length, _SHORTEST * radius) * _TURN / turn, 2 * numbers[_STRIDE])
+    stride = min(max(length, _SHORTEST * radius) * TURN / turn, 2 * numbers[_STRIDE])
     numbers[_STRIDE] = min(max(stride, _SHORTEST * radius), _longest(orders) * radius)
     numbers[_SPEED] = speed
     numbers[_DRIVEN] += length
@@ -178,13 +180,28 @@ def _copy_state(source: Array, target: Array, k: int) -> None:
         copy(source[row], target[row], max(k, 4))
 
 
+@inline
+def _cruise_on(chart: Chart, orders: Orders, state: Array, step: int, xs: Array, vs: Array) -> int:
+    """Follow the chart as far as it serves, and bring `state` up to date."""
+    numbers = state[_NUMBERS]
+    to_go = orders.distance - numbers[_DRIVEN]
+    step, driven = cruise(chart, orders.dt, to_go, state[_FACING], step, xs, vs)
+    if driven:
+        numbers[_DRIVEN] += driven
+        numbers[_SPEED] = np.sqrt(dot(vs[step - 1], vs[step - 1], 2))
+        copy(xs[step - 1], state[_X], 2)
+        copy(vs[step - 1], state[_WAY], 2)
+        normalise(state[_WAY], 2)
+    return step
+
+
 @loop
 def _drive(
-    fence: Fence, guide: Guide, orders: Orders, work: Work, dt: float, xs: Array, vs: Array
+    fence: Fence, guide: Guide, chart: Chart, orders: Orders, work: Work, xs: Array, vs: Array
 ) -> tuple:
     """Fill one path from its first point and heading. Returns its length and status.
 
-    The length is 0 if `dt` is too long for the chords to stay inside.
+    The length is 0 if the time step is too long for the chords to stay inside.
     """
     k, state, numbers = len(fence.balls.low), work.state, work.state[_NUMBERS]
     copy(xs[0], state[_X], k)
@@ -199,7 +216,14 @@ def _drive(
     numbers[_DRIVEN] = numbers[_WAYPOINT] = lost = 0.0
     for axis in range(k):
         vs[0, axis] = numbers[_SPEED] * work.mean[HEADING + axis]
-    for step in range(1, len(xs)):
+    dt, charted = orders.dt, k == 2 and len(orders.route) + orders.waves.shape[1] == 0
+    step = 0
+    while step + 1 < len(xs):
+        step += 1
+        if charted:
+            step = _cruise_on(chart, orders, state, step, xs, vs)
+            if step == len(xs):
+                break
         before = numbers[_DRIVEN]
         seconds, status = _stride(fence, guide, orders, work, dt)
         if seconds == 0:
@@ -226,7 +250,9 @@ def _drive(
 
 
 @loop
-def integrate(field: Any, asked: Any, scratch: Any, out: Any, first: int, last: int) -> bool:
+def integrate(
+    field: Any, chart: Any, asked: Any, scratch: Any, out: Any, first: int, last: int
+) -> bool:
     """Drive the paths numbered `first` up to `last`; False if the time step is too long.
 
     The arguments are plain tuples, which numba recognises much faster than named ones.
@@ -239,9 +265,9 @@ def integrate(field: Any, asked: Any, scratch: Any, out: Any, first: int, last: 
     for i in range(first, last):
         lengths[i] = 1
         if statuses[i] == RUNNING:
-            orders = Orders(distance, routes[route_bounds[i] : route_bounds[i + 1]], waves[i])
+            orders = Orders(dt, distance, routes[route_bounds[i] : route_bounds[i + 1]], waves[i])
             lengths[i], statuses[i] = _drive(
-                fence, guide, orders, work, dt, positions[i], velocities[i]
+                fence, guide, Chart(*chart), orders, work, positions[i], velocities[i]
             )
             if lengths[i] == 0:
                 return False

@@ -17,7 +17,7 @@ from topo_motion.motion.integration import RUNNING, integrate
 from topo_motion.motion.paths import Paths, Status
 
 MOST_POINTS = 100_000_000
-_STEPS_PER_THREAD = 5000
+_STEPS_PER_THREAD = 10_000
 _WAVES, _WAVELENGTHS = 4, (40.0, 400.0)  # of a random sample's noise, in radii
 
 
@@ -99,7 +99,7 @@ def _steered(flow: Flow, asked: tuple, out: tuple) -> bool:
     results: list[bool] = []
 
     def work(first: int, last: int) -> None:
-        results.append(integrate(flow.field, asked, flow.work(), out, first, last))
+        results.append(integrate(flow.field, flow.chart, asked, flow.work(), out, first, last))
 
     in_parallel(work, paths, _STEPS_PER_THREAD // steps + 1)
     return all(results)

@@ -16,6 +16,7 @@ from topo_motion.motion.survey import SAME_WAY, likeness
 # line nearby that is level with the centre.
 WEIGHT, SLOWNESS, SPEED_SPREAD, SPREAD, HEADING = range(5)
 LOOKAHEAD = 3.0  # radii
+TURN = 0.15  # radians in a stride
 _SHARPEST_CORNER = -0.87  # a cosine; a path that turns right back has ended
 
 

@@ -85,14 +85,15 @@ def _strays(cells: Cells, gaps: Array, cover: float) -> Array:
 
 
 def _band_ends(band: Cells, tips: Cells, cover: float, side: float) -> Array:
-    """Whether the band runs up to each tip from behind (`side` 1) or ahead (-1), and no further."""
+    """Whether the band stops short of each tip, behind it (`side` 1) or ahead of it (-1)."""
     index, order = build_index(band.positions, 2 * _REACH * cover)
     found, squared = scratch(index)
     ends = np.zeros(len(tips), bool)
     for i, (tip, heading) in enumerate(zip(tips.positions, tips.headings, strict=True)):
         near = order[found[: gather(index, tip, found, squared)]]
         near = near[band.headings[near] @ heading > SAME_WAY]
-        ends[i] = len(near) and (side * (band.positions[near] - tip) @ heading).max() < 0
+        ahead = side * (band.positions[near] - tip) @ heading
+        ends[i] = (ahead < 0).any() and np.abs(ahead).min() > cover
     return ends
 
 
