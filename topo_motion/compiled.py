@@ -15,7 +15,7 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
-    options |= {"nogil": True, "error_model": "numpy"}
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return numba.njit(function, cache=True, **options)
     except RuntimeError:  # no folder is writable, so each process compiles for itself
@@ -26,8 +26,10 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
 jit = _compile
 #: Allocates nothing, so arrays pass between functions without reference counting.
 loop = partial(_compile, _nrt=False, fastmath=_FAST_MATH)
+#: A `loop` that only compiled code calls. With no entry from Python it compiles sooner.
+inner = partial(loop, no_cpython_wrapper=True)
 #: A `loop` that is small enough to be merged into its callers.
-inline = partial(loop, forceinline=True)
+inline = partial(inner, forceinline=True)
 
 
 def in_parallel(work: Callable[[int, int], object], count: int, grain: int) -> None:

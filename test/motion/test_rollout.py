@@ -47,8 +47,15 @@ def test_the_chart_agrees_with_the_steering_that_it_tabulates(model, monkeypatch
     charted = model.rollout(starts, 50.0, 0.05)
     flow = model._flows(0.0, 1.0)
     monkeypatch.setattr(flow, "chart", (np.zeros_like(flow.chart[0]), *flow.chart[1:]))
-    apart = np.linalg.norm(model.rollout(starts, 50.0, 0.05).positions - charted.positions, axis=2)
-    assert 0 < np.median(apart.max(axis=1)) < 0.2 * model.bandwidth
+    steered = model.rollout(starts, 50.0, 0.05)
+    offset = (steered.positions - charted.positions)[:, -1]
+    heading = steered.velocities[:, -1] / np.linalg.norm(steered.velocities[:, -1], axis=1)[:, None]
+    along, across = (
+        np.sum(offset * heading, axis=1),
+        np.sum(offset * heading[:, ::-1] * [1, -1], axis=1),
+    )
+    assert 0 < np.abs(along).max() < 0.005 * driven(steered).min()
+    assert np.abs(across).max() < 0.2 * model.bandwidth
 
 
 def test_an_ordinary_time_step_is_kept(model):

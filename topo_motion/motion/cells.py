@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from topo_motion.arrays import Array, directions, lengths, weighted_quantile
-from topo_motion.compiled import inline, loop
+from topo_motion.compiled import inline, inner, loop
 from topo_motion.recordings.cleaning.track import Track
 
 # The columns of the table. All but the two odometer readings are integrals over time: of 1, the
@@ -200,7 +200,7 @@ def _reseat(keys: Array, slots: Array) -> None:
         slots[_slot(keys[i], keys, slots)] = i + 1
 
 
-@loop
+@inner
 def _add(row: Array, grid: tuple, used: int, table: Array, keys: Array, slots: Array) -> int:
     """Add `row` to its cell, and return the number of cells."""
     axes, size, classes = grid

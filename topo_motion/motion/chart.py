@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from topo_motion.arrays import Array
-from topo_motion.compiled import inline, loop
+from topo_motion.compiled import inline, inner, loop
 from topo_motion.density.index import gather
 from topo_motion.motion.confinement import Buffers, Fence
 from topo_motion.motion.steering import HEADING, SLOWNESS, TURN, pick_branch, sense, steer
@@ -93,7 +93,7 @@ def _fill(
         square[_FLOW], square[_FLOW + 1] = flow_x, flow_y
 
 
-@loop
+@inner
 def cruise(
     chart: Chart, dt: float, to_go: float, facing: Array, step: int, xs: Array, vs: Array
 ) -> tuple[int, float]:

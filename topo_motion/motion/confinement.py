@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from topo_motion.arrays import Array
-from topo_motion.compiled import inline, loop
+from topo_motion.compiled import inline, inner, loop
 from topo_motion.density.index import Index, gather
 
 _ROUNDING = 1 - 1e-9  # balls shrink by this, so that rounding cannot put a point outside
@@ -67,7 +67,7 @@ def _foot(a: Array, b: Array, point: Array, length: float, k: int) -> tuple[floa
     return along / length, apart(a, point, k)
 
 
-@loop
+@inner
 def covered_span(
     balls: Index, found: Array, count: int, a: Array, b: Array, share: float
 ) -> tuple[float, float]:
@@ -91,7 +91,7 @@ def _gather_at(index: Index, a: Array, b: Array, share: float, buffers: Buffers)
     return gather(index, buffers.point, buffers.found, buffers.squared)
 
 
-@loop
+@inner
 def keeps_clear(fence: Fence, a: Array, b: Array, buffers: Buffers) -> bool:
     """Whether no point of the edge is within the clearance of the segment."""
     if fence.clearance == 0:
@@ -108,7 +108,7 @@ def keeps_clear(fence: Fence, a: Array, b: Array, buffers: Buffers) -> bool:
     return True
 
 
-@loop
+@inner
 def allows(fence: Fence, a: Array, b: Array, buffers: Buffers) -> bool:
     """Whether all of the segment from `a` to `b` is within the fence: hop from ball to ball."""
     share = 0.0

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from topo_motion.arrays import Array
-from topo_motion.compiled import inline, loop
+from topo_motion.compiled import inline, inner, loop
 from topo_motion.density.index import Index, gather
 from topo_motion.motion.chart import Chart, cruise
 from topo_motion.motion.confinement import (
@@ -91,7 +91,7 @@ def _longest(orders: Orders) -> float:
     return _HOME_STRETCH / 2.5 if len(orders.route) else _LONGEST  # so as not to leap the end
 
 
-@loop
+@inner
 def _pursue(route: Array, radius: float, work: Work, k: int) -> float:
     """Steer along the route. Returns the distance to its end, once that is the aim."""
     x, numbers, flow = work.state[_X], work.state[_NUMBERS], work.mean[HEADING:]
@@ -115,7 +115,7 @@ def _pursue(route: Array, radius: float, work: Work, k: int) -> float:
     return np.inf
 
 
-@loop
+@inner
 def _stride(fence: Fence, guide: Guide, orders: Orders, work: Work, left: float) -> tuple:
     """Advance by the midpoint rule for up to `left` seconds; returns the time and a status."""
     balls, k, radius = fence.balls, len(fence.balls.low), fence.balls.radius
@@ -195,7 +195,7 @@ def _cruise_on(chart: Chart, orders: Orders, state: Array, step: int, xs: Array,
     return step
 
 
-@loop
+@inner
 def _drive(
     fence: Fence, guide: Guide, chart: Chart, orders: Orders, work: Work, xs: Array, vs: Array
 ) -> tuple:

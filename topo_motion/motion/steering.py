@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from topo_motion.arrays import Array
-from topo_motion.compiled import inline, loop
+from topo_motion.compiled import inline, inner
 from topo_motion.density.index import Index, gather
 from topo_motion.motion.confinement import Buffers, Fence, allows, apart, dot, toward
 from topo_motion.motion.survey import SAME_WAY, likeness
@@ -41,7 +41,7 @@ def normalise(vector: Array, k: int) -> None:
         vector[axis] *= scale
 
 
-@loop
+@inner
 def pick_branch(balls: Index, table: Array, x: Array, heading: Array, buffers: Buffers) -> None:
     """Replace `heading` by that of the branch at `x` most like it or, if zero, the busiest."""
     k, found = len(balls.low), buffers.found
@@ -60,7 +60,7 @@ def pick_branch(balls: Index, table: Array, x: Array, heading: Array, buffers: B
         copy(table[best, HEADING:], heading, k)
 
 
-@loop
+@inner
 def sense(
     balls: Index, table: Array, x: Array, heading: Array, buffers: Buffers, count: int, mean: Array
 ) -> bool:
@@ -95,7 +95,7 @@ def steer(x: Array, mean: Array, radius: float, way: Array, k: int) -> None:
     normalise(way, k)
 
 
-@loop
+@inner
 def wander(waves: Array, driven: float, radius: float, mean: Array, k: int) -> None:
     """Shift the anchor and the speed by smooth noise as wide as the spread among the passes."""
     for axis in range(k + 1):
@@ -108,7 +108,7 @@ def wander(waves: Array, driven: float, radius: float, mean: Array, k: int) -> N
             mean[SLOWNESS] *= np.exp(noise * mean[SPEED_SPREAD])
 
 
-@loop
+@inner
 def find_way_on(
     fence: Fence, guide: Guide, x: Array, heading: Array, outer: Buffers, inner: Buffers
 ) -> int:
