@@ -5,6 +5,7 @@ Needs rclpy, and Linux's /proc.
 
 from __future__ import annotations
 
+import multiprocessing
 import os
 import tempfile
 import time
@@ -75,26 +76,36 @@ def _megabytes(pid: int) -> float:
 
 
 def _kills(path: Path, count: int) -> Row:
-    """Each kill comes while the draft of the model file exists."""
     learn(simulate_laps(laps=30)).save(path)
+    # Fast DDS can crash a process whose peer was killed, so each caller is a process of its own.
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload([__name__])
     damaged = 0
     for delay in np.random.default_rng(0).uniform(0, 0.002, count):
-        with RemoteNode(model_path=path) as node:
-            old = set(path.parent.iterdir())
-            save = node.service("save", Trigger)
-            while not any(_is_draft(file, path) for file in set(path.parent.iterdir()) - old):
-                save.call_async(Trigger.Request())
-                time.sleep(0.001)
-            time.sleep(delay)
-            node.process.kill()
+        caller = processes.Process(target=_kill_during_save, args=(path, delay))
+        caller.start()
+        caller.join()
+        assert caller.exitcode == 0
         try:
             load(path)
         except ReadError:
             damaged += 1
-    return Row(
-        f"Model files damaged by {count} SIGKILLs during saves", damaged, ceiling=0, unit="files"
-    )
+    work = f"Model files damaged by {count} SIGKILLs during saves"
+    return Row(work, damaged, ceiling=0, unit="files")
 
 
-def _is_draft(file: Path, model: Path) -> bool:
-    return file.name.startswith(f".{model.name}") and "samples" not in file.name
+def _kill_during_save(path: Path, delay: float) -> None:
+    """The kill comes `delay` seconds after a new draft of the model file appears."""
+
+    def drafts() -> set[Path]:
+        return {file for file in path.parent.glob("*.part") if "samples" not in file.name}
+
+    with RemoteNode(model_path=path) as node:
+        save, old = node.service("save", Trigger), drafts()
+        while drafts() == old and node.may_answer():
+            save.call_async(Trigger.Request())
+            time.sleep(0.001)
+        time.sleep(delay)
+        assert node.may_answer()
+        node.process.kill()
+        os._exit(0)

@@ -11,6 +11,8 @@ from topo_motion.motion.learning import learn
 from topo_motion.recordings.simulation import simulate_drive
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+if os.environ.get("ROS_DISTRO") == "humble":
+    os.environ["ROS_LOCALHOST_ONLY"] = "1"
 os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 80)
 if os.environ.get("CI"):  # where a missing build must fail, not skip
     import_module("topo_motion_msgs.srv._integrate")

@@ -1,6 +1,5 @@
 """A running node, with what a test needs to drive it. Importing this skips without rclpy."""
 
-import signal
 import time
 
 import numpy as np
@@ -32,7 +31,7 @@ class Rig(RemoteNode):
 
     def __exit__(self, *_):
         super().__exit__()
-        assert self.process.returncode in (0, -signal.SIGKILL), self.log
+        assert self.process.returncode == 0, self.log
         assert "Traceback" not in self.log, self.log
 
     @property

@@ -114,6 +114,8 @@ def test_the_node_outlives_its_learning_process(start, model_file):
     (child,) = Path(f"/proc/{rig.process.pid}/task/{rig.process.pid}/children").read_text().split()
     os.kill(int(child), signal.SIGKILL)
     assert rig.plan((0, 0), (90, 0)).poses
+    first = rig.trigger("learn")  # which may still meet the dying process
+    assert first.success or "call ~/learn" in first.message
     assert rig.trigger("learn").success
 
 
@@ -129,8 +131,10 @@ def test_it_goes_on_from_a_model_and_keeps_samples_over_ctrl_c(start, model, mod
     assert samples_in_model(rig) == pytest.approx(model.summary.fixes + len(elsewhere), abs=10)
     assert rig.status("model")["betti"] == "2,2"
     assert rig.trigger("save").success
-    assert len(list(tmp_path.glob("*.samples"))) == 1
+    assert not list(tmp_path.glob("*.samples"))
+    rig.send("fix", fixes(elsewhere, slice(100)))
     assert rig.stop() == 0
+    assert len(list(tmp_path.glob("*.samples"))) == 1
 
     learn(elsewhere).save(path)  # the user's own choice, which old samples must not shadow
     assert samples_in_model(start(model_path=path)) == pytest.approx(len(elsewhere), abs=10)
@@ -149,16 +153,13 @@ def test_a_model_file_that_does_not_open_is_never_overwritten(start, drive, tmp_
     assert rig.trigger("save").success
 
 
-def test_a_kill_during_saves_leaves_a_model_that_opens(start, model_file, model, tmp_path):
-    path = Path(shutil.copy(model_file, tmp_path))
-    for delay in (0.01, 0.03, 0.06):
-        rig = start(model_path=path)
-        for _ in range(10):
-            rig.service("save", Trigger).call_async(Trigger.Request())
-        time.sleep(delay)
-        rig.process.kill()
-        rig.process.wait()
-        assert load(path).bandwidth == model.bandwidth
+def test_absurd_samples_cost_only_themselves(start, drive):
+    rig, laps = start(), drive.recording
+    xy = laps.positions[SOME].copy()
+    xy[[0, 300, 900, 1500, -1], 0] = 1e300, np.inf, -1e300, np.nan, 1e18
+    rig.send("pose", poses(laps.t[SOME], xy))
+    assert samples_in_model(rig) > 1980
+    assert rig.reports("model", "serving")["betti"] == "1,1"
 
 
 def test_a_looping_bag_counts_once(start, drive):

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from ros.rig import OK, cells_under, densely, length, points
+from ros.rig import ERROR, OK, cells_under, densely, length, points
 
 # isort: split
 from geometry_msgs.msg import PoseStamped
@@ -19,6 +19,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from topo_motion.motion.learning import learn
 from topo_motion.recordings.bag_writing import write_bag
+from topo_motion.recordings.courses import Course
 from topo_motion.recordings.recording import Recording
 from topo_motion.recordings.simulation import simulate_drive
 from topo_motion.ros.demo import serve_and_call
@@ -112,6 +113,7 @@ def test_plans_between_any_two_places_end_within_tolerance_in_free_cells(serving
     [
         (pose((math.nan, 0)), pose((90, 0)), "NaN"),
         (pose((0, 0), math.nan), pose((90, 0)), "NaN"),
+        (pose((1e300, 0)), pose((90, 0)), "start"),
         (pose((5000, 0)), pose((90, 0)), "start"),
         (pose((0, 0)), pose((150, 90)), "goal"),
         (pose((0, 0)), pose((90, 0), frame="odom"), "transform it to 'map'"),
@@ -200,6 +202,27 @@ def test_plans_take_the_branch_that_the_heading_or_the_goal_asks_for(start, tmp_
             assert length(path) < 300
     assert plan(rig, pose(middle, 0.7), pose(east)).poses
     assert not plan(rig, pose(middle, 0.7), pose(west)).poses
+
+
+def test_a_plan_takes_the_pit_lane_only_to_a_goal_in_it(start, tmp_path):
+    rest = [(200, 0), (262, 24), (285, 80), (262, 136), (200, 160), (100, 160), (0, 160)]
+    rest += [(-62, 136), (-85, 80), (-62, 24), (0, 0)]
+    main = Course.through([(30, 0), (70, 0), (130, 0), (170, 0), *rest], 8)
+    pit = Course.through([(30, 0), (70, 20), (130, 20), (170, 0), *rest], 8)
+    laps = [simulate_drive(main, 10).recording, simulate_drive(pit, 4, seed=1).recording]
+    learn(laps).save(tmp_path / "pit.topo")
+    rig = start(model_path=tmp_path / "pit.topo")
+    for goal, side in (((100, 24), 24), ((200, 0), 0)):
+        path = points(rig.plan((-62, 24), goal, tolerance=3.0))
+        assert length(path) < 300
+        assert path[np.abs(path[:, 0] - 90).argmin(), 1] == pytest.approx(side, abs=5)
+
+
+def test_a_resolution_that_cannot_show_the_course_can_be_mended(start, model_file):
+    rig = start(model_path=model_file, resolution=50)
+    assert rig.reports("model", "resolution")["level"] == ERROR
+    assert rig.set("resolution", 0).successful
+    assert rig.reports("model", "serving")["level"] == OK
 
 
 def test_the_demo_describes_a_lap(model_file):

@@ -39,6 +39,7 @@ class Learner:
         self.dropped: dict[str, int] = {}  # by cleaning, as of its last run
         self.learned = 0
         self._logger = logger
+        self._model: MotionModel | None = None  # served, unless no grid could be made of it
         self._stored = Settings()
         self._projection: Projection | None = None
         self._tried: tuple[float, Settings | None] = (0.0, None)
@@ -61,8 +62,7 @@ class Learner:
     @property
     def frame_id(self) -> str:
         """Empty while nothing has settled it."""
-        known = self.summary and (self.summary.frame_id or DEFAULT_FRAME)
-        return frame_name(self.options.frame_id or known or "")
+        return self._frame_of(self.summary)
 
     def start(self) -> str:
         """Take up the model file or else the recording, and any samples of the last run."""
@@ -73,19 +73,19 @@ class Learner:
             self._logger.warning(f"{recording} is not read, as model_path already holds driving")
         elif recording:
             self.summary = self._worker.run(summarize_source, Path(recording), self._settings)
-        if self.served is None and self.summary is not None:
-            return self.learn(Chunk([], "", ""))
-        return "" if self.served else "there is no model yet; waiting for samples"
+        if self.summary is None:
+            return "there is no model yet; waiting for samples"
+        if self._model is not None and self._model.settings == self._settings:
+            return self.republish()
+        self._model = None  # it must not be served if other settings are asked for
+        return self.learn(Chunk([], "", ""))
 
     def load(self) -> str:
-        """A model is served as it is only if no parameter asks for other settings."""
-        model = self._store.model()
+        model = self._model = self._store.model()
         if model is None:
             return ""
         self._stored, self.summary = model.settings, model.summary
         self._tried = (model.summary.distance, model.settings)
-        if self._settings == model.settings:
-            self._serve(model, self.frame_id)
         return f"loaded {self._store.path}: {_in_words(model)}"
 
     def resume(self) -> str:
@@ -109,14 +109,18 @@ class Learner:
             raise LearningError("no sample has arrived; publish on fix, odom or pose, and drive")
         self._tried = (summary.distance, settings)
         recording = settings.paper and self.options.recording  # the paper needs every fix
-        model = self._worker.run(learn, recording or summary, settings)
-        self._serve(model, self.frame_id or tail.frame_id)
+        model = self._model = self._worker.run(learn, recording or summary, settings)
+        self.republish()
         self.learned += 1
         return f"learned {_in_words(model)}"
 
     def republish(self) -> str:
-        if self.served is not None:
-            self._serve(self.served.model, self.served.frame_id)
+        if self._model is not None:
+            frame_id = self._frame_of(self._model.summary)
+            served = self._worker.run(prepare, self._model, frame_id, self.options)
+            served.warm_up()
+            self.served = served
+            self._solved("start", "learn", "republish")
         return ""
 
     def save(self, tail: Chunk) -> str:
@@ -127,7 +131,7 @@ class Learner:
         return f"saved {self._store.path}"
 
     def reset(self) -> str:
-        self.served = self.summary = self._projection = None
+        self.served = self.summary = self._model = self._projection = None
         self.problems, self.dropped = {}, {}
         self._stored, self._tried = Settings(), (0.0, None)
         self._store.keep_samples(None)
@@ -159,11 +163,9 @@ class Learner:
         self.dropped = summary.dropped
         return summary
 
-    def _serve(self, model: MotionModel, frame_id: str) -> None:
-        served = self._worker.run(prepare, model, frame_id, self.options)
-        served.warm_up()
-        self.served = served
-        self._solved("start", "learn", "republish")
+    def _frame_of(self, summary: Summary | None) -> str:
+        known = (summary.frame_id or DEFAULT_FRAME) if summary else ""
+        return frame_name(self.options.frame_id or known)
 
     def _solved(self, *kinds: str) -> None:
         self.problems = {kind: why for kind, why in self.problems.items() if kind not in kinds}
@@ -181,7 +183,7 @@ class Learner:
             return False, cause
         if result:
             self._logger.info(result)
-        if job != self.learn:  # which may have returned without trying
+        if job not in (self.learn, self.republish):  # which may have had nothing to do
             self._solved(job.__name__)
         return True, result
 

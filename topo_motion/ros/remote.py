@@ -34,7 +34,11 @@ class Client:
         context = rclpy.Context()
         rclpy.init(args=[], context=context)
         self.node = rclpy.create_node(
-            "client", namespace=namespace, context=context, start_parameter_services=False
+            "client",
+            namespace=namespace,
+            context=context,
+            enable_rosout=False,
+            start_parameter_services=False,
         )
         self.executor = SingleThreadedExecutor(context=context)
         self.executor.add_node(self.node)
@@ -101,6 +105,8 @@ class RemoteNode(Client):
 
     def __init__(self, log: IO[bytes] | None = None, **parameters: Any) -> None:
         os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+        if os.environ.get("ROS_DISTRO") == "humble":  # which has an older name for it
+            os.environ["ROS_LOCALHOST_ONLY"] = "1"
         namespace = f"/topo_motion_{uuid.uuid4().hex[:8]}"
         command = [sys.executable, "-m", "topo_motion.ros.main", "--ros-args"]
         command += ["-r", f"__ns:={namespace}", "-r", "/diagnostics:=diagnostics"]

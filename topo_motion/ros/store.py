@@ -46,7 +46,7 @@ class Store:
             summary.save(self._samples)
 
     def save(self, model: MotionModel, summary: Summary | None) -> None:
-        """Write `model`, and beside it `summary`, which may hold later driving."""
+        """Write `model`, and beside it `summary` if that holds later driving."""
         if self.path is None:
             raise WriteError("there is nowhere to save; start the node with model_path set")
         try:
@@ -58,7 +58,7 @@ class Store:
             ) from None
         model.save(self.path)
         outdated, self._samples = self._samples, self._samples_after(self.path.read_bytes())
-        self.keep_samples(summary)
+        self.keep_samples(summary if summary and summary.fixes != model.summary.fixes else None)
         if outdated and outdated != self._samples:
             outdated.unlink(missing_ok=True)
 
