@@ -69,6 +69,22 @@ def test_the_support_is_tight_and_covers_unseen_laps(course, options):
     assert np.quantile(course.off_track(edge), 0.5) < 0.33 * course.width
 
 
+@pytest.mark.parametrize("noise", [0.005, 0.02, 0.05])
+def test_raw_fixes_are_covered_where_white_noise_is_all_that_differs(noise):
+    t, rng = np.arange(0, 60, 0.03), np.random.default_rng(0)
+    seen, unseen = np.column_stack([np.cos(t), np.sin(t)]) + rng.normal(0, noise, (2, len(t), 2))
+    model = tm.learn(tm.Recording.from_arrays(t, seen))
+    assert model.betti == (1, 1)
+    assert model.contains(unseen).mean() > 0.98
+    assert model.bandwidth < 3.5 * noise
+
+
+def test_one_lap_at_1_hz_is_closed():
+    model = tm.learn(simulate_laps(laps=0.995, rate=1))
+    assert model.betti == (1, 1)
+    assert model.bandwidth < 5
+
+
 def test_a_stray_pass_is_trimmed_and_a_side_road_is_not():
     beside = [[100, -30]]
     stray, used = (tm.learn(oval_with_side_road(laps)) for laps in ([4], [2, 5, 8]))

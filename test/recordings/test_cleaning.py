@@ -37,7 +37,7 @@ def test_smoothing_is_no_worse_than_a_cross_validated_spline():
     track = clean(Recording.from_arrays(t, seen))
     spline = np.column_stack([make_smoothing_spline(t, axis)(t) for axis in seen.T])
     assert np.std(track.positions - truth[track.rows]) < np.std(spline - truth)
-    assert track.noise == pytest.approx(0.4, rel=0.05)
+    assert track.scatter == pytest.approx(2.576 * 0.4, rel=0.1)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -61,6 +61,12 @@ def test_a_lasting_jump_splits_the_track_and_loses_nothing():
     track = clean(shifted(LAPS, (LAPS.t[:, None] > 70) * [0, 40]))
     assert len(track.t) == len(LAPS)
     assert list(track.t[:-1][~track.joined]) == [pytest.approx(70)]
+
+
+def test_a_loggers_mark_for_unknown_is_dropped():
+    positions = LAPS.positions.copy()
+    positions[100:400] = np.finfo(float).max
+    assert clean(Recording.from_arrays(LAPS.t, positions)).dropped == {"out of range": 300}
 
 
 def test_a_gap_is_not_bridged():

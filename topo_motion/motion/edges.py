@@ -58,7 +58,7 @@ def _exposed_arcs(index: Index, found: Array, squared: Array, arcs: Array) -> in
     """Write (disc, first angle, turn) for each arc that no other disc covers."""
     points, total = index.points, 0
     for i in range(len(points)):
-        count = gather(index, points[i], found, squared)
+        count, coverer = gather(index, points[i], found, squared), 0
         if count == 1:
             arcs[total, 0], arcs[total, 1], arcs[total, 2] = i, 0.0, 2 * np.pi
             total += 1
@@ -70,12 +70,13 @@ def _exposed_arcs(index: Index, found: Array, squared: Array, arcs: Array) -> in
             side = np.sqrt(1 / squared[hit] - 1)
             x, y = (dx - side * dy) / 2, (dy + side * dx) / 2
             covered = False
-            for other in range(count):
-                dx = points[found[other], 0] - points[i, 0]
-                dy = points[found[other], 1] - points[i, 1]
-                if other != hit and 2 * (x * dx + y * dy) > dx * dx + dy * dy:
+            for _ in range(count):  # starting with the disc that covered the last such point
+                dx = points[found[coverer], 0] - points[i, 0]
+                dy = points[found[coverer], 1] - points[i, 1]
+                if coverer != hit and 2 * (x * dx + y * dy) > dx * dx + dy * dy:
                     covered = True
                     break
+                coverer = coverer + 1 if coverer + 1 < count else 0
             if covered or total == len(arcs):
                 continue
             first, turn = np.arctan2(y, x), 2 * np.pi

@@ -29,13 +29,11 @@ def measure_scale(cells: Cells, lone_radius: float) -> Scale:
 
     Where no band is found, `lone_radius` is the cover.
     """
+    driven = np.cumsum(cells.metres)
+    probes = cells[np.searchsorted(driven, (np.arange(_PROBES) + 0.5) / _PROBES * driven[-1])]
     least = CELLS_PER_RADIUS * cells.size
     radius, before, tangled = 2 * least, 0.0, False
     while radius < _WIDEST_WINDOW * cells.extent:
-        if radius > 16 * cells.size:  # keeps the work of each window the same
-            cells = cells.pooled(radius / 10)
-        driven = np.cumsum(cells.metres)
-        probes = np.searchsorted(driven, (np.arange(_PROBES) + 0.5) / _PROBES * driven[-1])
         seen = survey(cells, radius, probes)
         met, passes = np.isfinite(seen.gap), float(np.mean(seen.passes))
         if met.mean() > _MOSTLY and passes < 1.06 * before:

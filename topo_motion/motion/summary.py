@@ -105,7 +105,7 @@ class Summary:
         if not len(self.cells) or not len(other.cells):
             return self
         speed = other.cells.typical_speed
-        if self.cells.typical_speed > 0.2 * speed or self.cells.extent > 5 * speed:
+        if self.cells.typical_speed > 0.2 * speed or self.cells.extent > 3 * speed:
             return self
         dropped = dict(Counter(self.dropped) + Counter(standing=self.fixes))
         nothing = self.cells[np.zeros(0, int)]
@@ -207,13 +207,16 @@ def _summarize_block(settings: Settings, recording: Recording) -> Summary:
     size = min(least / CELLS_PER_RADIUS, largest_cell(settings))
     if size < least / 20:
         _check_size(track.steps.sum() / size, size)
-    return replace(account_of(recording, track, Cells.along(track, size)), lone_radius=lone_radius)
+    return replace(
+        account_of(recording, track, Cells.along(track.closed(), size)), lone_radius=lone_radius
+    )
 
 
 def _natural_radii(track: Track) -> tuple[float, float]:
     """The least bandwidth worth resolving, and the one for a single pass.
 
-    Both follow the distance covered in a moment, within bounds set by the size of the course.
+    Both follow the distance covered in a moment, within bounds set by the size of the course,
+    and take in the scatter of raw fixes, which smoothing has hidden.
     """
     some = slice(None, None, 1 + len(track.t) // 5000)
     speeds, positions = lengths(track.velocities[some]), track.positions[some]
@@ -221,7 +224,9 @@ def _natural_radii(track: Track) -> tuple[float, float]:
     stride = speed * max(1.0, float(np.median(np.diff(track.t)[some])))
     extent = 3 * weighted_quantile(lengths(positions - np.median(positions, axis=0)), speeds, 0.8)
     least = min(max(stride / 20, min(extent / 10_000, stride / 2)), extent / 350) or stride / 20
-    return least, max(2 * least, min(extent / 300, stride), min(3 * track.noise, extent / 30))
+    lone_radius = max(2 * least, min(extent / 300, stride))
+    least = max(least, min(track.scatter, extent / 20))
+    return least, max(least, lone_radius)
 
 
 def largest_cell(settings: Settings) -> float:

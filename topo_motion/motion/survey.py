@@ -12,7 +12,10 @@ from topo_motion.density.index import Index, build_index, gather, scratch
 from topo_motion.motion.cells import Cells
 
 SAME_WAY = 0.7  # the cosine between headings that belong to one branch
-_PACE_CLASSES = 32
+_MOST_CELLS_ACROSS = 12  # in a radius; finer cells are pooled, which bounds the work for each
+# The median speed comes from a histogram of its logarithm, relative to the asking cell's.
+_PACE_CLASSES, _PACE_STEP, _OWN_PACE = 32, 0.05, 8
+_METRES, _LOG_SPEED, _FIRST, _LAST, _HEADING = range(5)  # then the position
 
 
 class Survey(NamedTuple):
@@ -27,26 +30,27 @@ class Survey(NamedTuple):
 
 
 def survey(
-    cells: Cells, radius: float, asked: Array | None = None, two_way: bool = False
+    cells: Cells, radius: float, asked: Cells | None = None, two_way: bool = False
 ) -> Survey:
-    """Survey the cells numbered `asked`, or all. With `two_way`, oncoming passes close gaps too."""
+    """Survey `asked`, by default all of `cells`. With `two_way`, oncoming passes close gaps too."""
+    asking = _facts(cells if asked is None else asked)
+    if radius > _MOST_CELLS_ACROSS * cells.size:
+        cells = cells.pooled(1.5 * radius / _MOST_CELLS_ACROSS)
     index, order = build_index(cells.positions, radius)
-    columns = [cells.metres, np.log(cells.speeds), cells.first, cells.last]
-    facts = np.column_stack([*columns, cells.headings]).take(order, axis=0)
-    place = np.empty_like(order)
-    place[order] = np.arange(len(order))
-    sorted_rows = np.arange(len(order)) if asked is None else place[asked]
-    out = np.empty((len(sorted_rows), 5 + cells.dimension))
+    facts = _facts(cells).take(order, axis=0)
+    out = np.zeros((len(asking), 5 + cells.dimension))
 
     def work(start: int, stop: int) -> None:
         buffers = (*scratch(index), np.empty(_PACE_CLASSES))
-        _survey(
-            index, facts, cells.size, two_way, sorted_rows[start:stop], out[start:stop], *buffers
-        )
+        _survey(index, facts, cells.size, two_way, asking[start:stop], out[start:stop], *buffers)
 
-    in_parallel(work, len(out), 2000)
-    out = out.take(place, axis=0) if asked is None else out
+    in_parallel(work, len(out), 1000)
     return Survey._make([*out[:, :5].T, out[:, 5:]])
+
+
+def _facts(cells: Cells) -> Array:
+    columns = [cells.metres, np.log(cells.speeds), cells.first, cells.last]
+    return np.column_stack([*columns, cells.headings, cells.positions])
 
 
 @inline
@@ -61,56 +65,56 @@ def _survey(
     facts: Array,
     cell: float,
     two_way: bool,
-    rows: Array,
+    asking: Array,
     out: Array,
     found: Array,
     squared: Array,
     paces: Array,
 ) -> None:
-    k, points, radius = len(index.low), index.points, index.radius
-    for n in range(len(rows)):
-        i = rows[n]
-        gap, passes, total, squares, faster_sum, faster_squares = np.inf, 0.0, 0.0, 0.0, 0.0, 0.0
-        for axis in range(k):
-            out[n, 5 + axis] = 0.0
+    k, radius = len(index.low), index.radius
+    for n in range(len(asking)):
+        own, x, pull = asking[n], asking[n, _HEADING + k :], out[n, 5:]
+        gap, total = np.inf, 1e-300
+        passes = squares = faster_sum = faster_squares = 0.0
         for pace in range(_PACE_CLASSES):
-            paces[pace] = 0.0
-        for hit in range(gather(index, points[i], found, squared)):
-            j, cosine, ahead = found[hit], 0.0, 0.0
+            paces[pace] = total if pace == _OWN_PACE else 0.0
+        for hit in range(gather(index, x, found, squared)):
+            other, cosine, ahead = facts[found[hit]], 0.0, 0.0
             for axis in range(k):
-                cosine += facts[i, 4 + axis] * facts[j, 4 + axis]
-                ahead += facts[i, 4 + axis] * (points[j, axis] - points[i, axis])
+                cosine += own[_HEADING + axis] * other[_HEADING + axis]
+                ahead += own[_HEADING + axis] * (other[_HEADING + k + axis] - x[axis])
             if (abs(cosine) if two_way else cosine) < SAME_WAY:
                 continue
-            distance = squared[hit] * radius**2
-            across = max(distance - ahead**2, 0.0)
-            between = max(facts[i, 3] - facts[j, 2], facts[j, 3] - facts[i, 2])
-            if between > 4 * (radius + cell):
+            across = max(squared[hit] * radius**2 - ahead**2, 0.0)
+            if max(own[_LAST] - other[_FIRST], other[_LAST] - own[_FIRST]) > 4 * (radius + cell):
                 gap = min(gap, across + max(abs(ahead) - cell, 0.0) ** 2)
             if cosine < 0:
                 continue
             # A slice of this tent along the flow has area 1, so each pass adds up to one.
-            half = 0.5 * radius
-            weight = facts[j, 0] * max(1 - abs(ahead) / half, 0.0) / half
-            passes += weight
-            weight = facts[j, 0] * (1 - squared[hit]) * likeness(cosine)
+            passes += other[_METRES] * max(1 - 2 * abs(ahead) / radius, 0.0) * 2 / radius
+            weight = other[_METRES] * (1 - squared[hit]) * likeness(cosine)
             total += weight
             squares += weight * across
             for axis in range(k):
-                offset = points[j, axis] - points[i, axis] - ahead * facts[i, 4 + axis]
-                out[n, 5 + axis] += weight * offset
-            faster = facts[j, 1] - facts[i, 1]
+                offset = other[_HEADING + k + axis] - x[axis] - ahead * own[_HEADING + axis]
+                pull[axis] += weight * offset
+            faster = other[_LOG_SPEED] - own[_LOG_SPEED]
             faster_sum += weight * faster
             faster_squares += weight * faster**2
-            paces[int(min(max(20 * faster + 8.5, 0.0), _PACE_CLASSES - 1.0))] += weight
+            pace_class = faster / _PACE_STEP + _OWN_PACE + 0.5
+            paces[int(min(max(pace_class, 0.0), _PACE_CLASSES - 1.0))] += weight
         squares /= total
         for axis in range(k):
-            out[n, 5 + axis] /= total
-            squares -= out[n, 5 + axis] ** 2
+            pull[axis] /= total
+            squares -= pull[axis] ** 2
         median, below = 0, paces[0]
         while below < total / 2:
             median += 1
             below += paces[median]
-        out[n, 0], out[n, 1], out[n, 2] = np.sqrt(gap), passes, np.sqrt(max(squares, 0.0))
-        out[n, 3] = np.exp(facts[i, 1] + (median - 8) / 20)
+        out[n, 0], out[n, 1], out[n, 2] = (
+            np.sqrt(gap),
+            max(passes, 1e-9),
+            np.sqrt(max(squares, 0.0)),
+        )
+        out[n, 3] = np.exp(own[_LOG_SPEED] + (median - _OWN_PACE) * _PACE_STEP)
         out[n, 4] = np.sqrt(max(faster_squares / total - (faster_sum / total) ** 2, 0.0))

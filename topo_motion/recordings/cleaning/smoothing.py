@@ -22,7 +22,6 @@ _UNKNOWN = 1e6  # the variance of a stretch's first state, in units of the noise
 class Smoothed(NamedTuple):
     positions: Array
     velocities: Array
-    noise: float  # standard deviation of a fix on each axis
     misfit: float  # minus twice the log-likelihood, up to a constant
 
 
@@ -82,7 +81,7 @@ def _smooth(fixes: Stretches, tick: float, width: float) -> Smoothed:
     settled = np.arange(count) - np.repeat(bounds[:-1], np.diff(bounds)) >= 3
     variance = max(squares / max(dimension * np.count_nonzero(settled), 1), np.finfo(float).tiny)
     misfit = np.log(variance * (covariances[settled, 0] + 1)).sum()
-    return Smoothed(positions, velocities / tick, float(np.sqrt(variance)), float(misfit))
+    return Smoothed(positions, velocities / tick, float(misfit))
 
 
 @loop

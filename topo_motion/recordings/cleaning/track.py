@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from topo_motion.arrays import Array, lengths
+from topo_motion.arrays import Array, directions, lengths
 from topo_motion.recordings.cleaning.faults import drop_bursts, drop_spikes
 from topo_motion.recordings.cleaning.smoothing import smooth
 from topo_motion.recordings.cleaning.stamps import order_stamps, usual_gap_limit
@@ -16,6 +16,8 @@ from topo_motion.recordings.cleaning.stretches import Stretches
 from topo_motion.recordings.recording import Recording
 
 _SHORTEST_STRETCH = 5  # fixes
+_LONGEST_CLOSING = 1.2  # seconds
+_FARTHEST = 1e15  # loggers write the largest float for "unknown"
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Track:
     velocities: Array  # (n, k)
     joined: Array  # (n - 1,), whether the step to the next fix was driven
     rows: Array  # (n,), where each fix stands in the recording
-    noise: float
+    scatter: float  # 99% of the raw fixes lie this near the track, measured across it
     dropped: dict[str, int]  # by reason, the reader's included
     gaps: int
     notes: tuple[str, ...]
@@ -37,22 +39,44 @@ class Track:
         """The distance driven from each fix to the next: zero across a gap."""
         return lengths(np.diff(self.positions, axis=0)) * self.joined
 
+    def closed(self) -> Track:
+        """The track led back to its first fix if that lies just ahead, as in a log of one lap."""
+        hop, ends = self.positions[0] - self.positions[-1], self.velocities[[0, -1]]
+        distance = float(np.linalg.norm(hop))
+        wait = distance / lengths(ends).mean()
+        near = wait < max(_LONGEST_CLOSING, 2.5 * (self.t[-1] - self.t[-2]))
+        in_line = (directions(ends) @ hop).min() > 0.8 * distance
+        if not (near and in_line and 8 * distance < self.steps.sum()):
+            return self
+        rows = np.r_[np.arange(len(self.t)), 0]
+        return replace(
+            self,
+            t=np.r_[self.t, self.t[-1] + wait],
+            positions=self.positions[rows],
+            velocities=self.velocities[rows],
+            joined=np.r_[self.joined, True],
+            rows=self.rows[rows],
+        )
+
 
 def clean(recording: Recording) -> Track:
     """Drop what is not driving, split at gaps and jumps, smooth, and estimate velocities."""
     fixes = Stretches(recording.t, recording.positions)
     fixes.dropped.update(recording.dropped)
+    fixes.drop(np.abs(fixes.positions).max(axis=1, initial=0) > _FARTHEST, "out of range")
     gaps = _drop_faults(fixes)
     smoothed = smooth(fixes) if len(fixes) else None
-    velocities, noise, notes = np.zeros_like(fixes.positions), 0.0, recording.notes
+    velocities, scatter, notes = np.zeros_like(fixes.positions), 0.0, recording.notes
     if smoothed is None:
         fixes.drop(np.ones(len(fixes), bool), "standing")
         velocities = velocities[:0]
     else:
-        fixes.positions, noise = smoothed.positions, smoothed.noise
+        fixes.positions = smoothed.positions
         standing = find_standing(fixes, lengths(smoothed.velocities))
         fixes.cut_out(standing, "standing")
         velocities = smoothed.velocities[~standing]
+    if len(fixes):
+        scatter = _scatter(recording.positions, fixes, velocities)
     if recording.velocities is not None and len(fixes):
         recorded = recording.velocities[fixes.rows]
         believed = _agreeing(recorded, velocities)
@@ -61,7 +85,15 @@ def clean(recording: Recording) -> Track:
             notes += ("the recorded velocities disagree with the positions, and were not used",)
     dropped = dict(fixes.dropped)
     return Track(
-        fixes.t, fixes.positions, velocities, fixes.joined, fixes.rows, noise, dropped, gaps, notes
+        fixes.t,
+        fixes.positions,
+        velocities,
+        fixes.joined,
+        fixes.rows,
+        scatter,
+        dropped,
+        gaps,
+        notes,
     )
 
 
@@ -82,6 +114,13 @@ def _drop_faults(fixes: Stretches) -> int:
     counts = np.diff(fixes.bounds)
     fixes.drop(np.repeat(counts < _SHORTEST_STRETCH, counts), "isolated fix")
     return gaps
+
+
+def _scatter(raw: Array, fixes: Stretches, velocities: Array) -> float:
+    some = slice(None, None, 1 + len(fixes) // 5000)
+    misses, headings = raw[fixes.rows[some]] - fixes.positions[some], directions(velocities[some])
+    along = np.einsum("ij,ij->i", misses, headings)
+    return float(np.quantile(lengths(misses - along[:, None] * headings), 0.99))
 
 
 def _agreeing(recorded: Array, estimated: Array) -> Array:
