@@ -1,7 +1,5 @@
 """A running node, with what a test needs to drive it. Importing this skips without rclpy."""
 
-import time
-
 import numpy as np
 import pytest
 
@@ -9,7 +7,7 @@ pytest.importorskip("rclpy", reason="rclpy is missing; scripts/test installs it"
 
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Odometry
-from rcl_interfaces.srv import SetParameters
+from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import NavSatFix
@@ -53,12 +51,18 @@ class Rig(RemoteNode):
         """The row of the diagnostics, once its message has `words`."""
         return self.until(lambda: words in (found := self.status(row))["message"] and found, 30)
 
+    def catch_up(self):
+        """A round trip. Best effort never resends, so the transport's buffers must not fill."""
+        self.call("get_parameters", GetParameters)
+
     def publisher(self, topic, kind, reliability=ReliabilityPolicy.RELIABLE):
         if topic not in self._publishers:
             qos = QoSProfile(depth=1000, reliability=reliability)
             self._publishers[topic] = self.node.create_publisher(kind, topic, qos)
             self.until(self._publishers[topic].get_subscription_count)
-            time.sleep(0.3)  # the other side matches a moment later, and best effort never resends
+            # Discovery is in order: a node that answers a newer client knows this publisher too.
+            self._clients.pop("get_parameters", None)
+            self.catch_up()
         return self._publishers[topic]
 
     def send(self, topic, messages, **qos):
@@ -67,8 +71,8 @@ class Rig(RemoteNode):
         for message in messages:
             publisher.publish(message)
             self.sent += 1
-            if self.sent % 10 == 0:
-                time.sleep(0.005)
+            if self.sent % 50 == 0:
+                self.catch_up()
         self.until(lambda: int(self.status("samples")["received"]) == self.sent, 20)
 
 

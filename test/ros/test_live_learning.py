@@ -11,6 +11,7 @@ import pytest
 from ros.rig import EPOCH, ERROR, OK, WARN, cells_under, fixes, length, points, poses
 
 # isort: split
+from diagnostic_msgs.msg import DiagnosticArray
 from nav_msgs.msg import OccupancyGrid, Odometry
 from nav_msgs.msg import Path as PathMessage
 from nav_msgs.srv import GetMap
@@ -178,7 +179,8 @@ def test_unset_stamps_take_simulated_time(start, model_file, drive):
     rig.send("fix", unstamped[:1])
     assert "clock" in rig.status("samples")["message"]
     rig.publisher("clock", Clock).publish(Clock(clock=stamp(42 * 10**9)))
-    time.sleep(0.5)
+    reports = rig.listen("diagnostics", DiagnosticArray)
+    rig.until(lambda: reports and reports[0].header.stamp.sec == 42)
     rig.send("fix", unstamped[1:])
     assert path_table(rig.until(lambda: prediction)[0])[0, 0] == 42
 
