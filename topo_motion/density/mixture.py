@@ -72,13 +72,19 @@ class Marginal:
         self.table = np.column_stack([mixture.weights, points[:, k:]]).take(self.order, axis=0)
         # numba recognises plain tuples much faster than named ones.
         self._plain = tuple(self.index), tuple(self.profile), self.table
+        self._idle: list[tuple[Any, ...]] = []  # the same with buffers, kept for small calls
         self._grain = _PAIRS_PER_THREAD // (self.index.capacity + 30) + 1
 
     def map(self, compiled: Any, queries: Array, shape: tuple[int, ...], *more: Any) -> Array:
         """What `compiled` writes, from zeros, for each of the queries: (m, *shape)."""
         out = np.zeros((len(queries), *shape))
         if len(queries) <= self._grain:
-            compiled(*self._plain, *scratch(self.index), queries, out, *more)
+            try:  # `pop` is atomic, so no two threads hold the same buffers
+                arguments = self._idle.pop()
+            except IndexError:
+                arguments = *self._plain, *scratch(self.index)
+            compiled(*arguments, queries, out, *more)
+            self._idle.append(arguments)
             return out
 
         def work(start: int, stop: int) -> None:
