@@ -42,7 +42,7 @@ def run(quick: bool) -> Iterator[Row]:
             peer = spawn.Process(target=_serve_nothing, args=(node.namespace, stop), daemon=True)
             peer.start()
             empty = node.service("empty", Empty)
-            _round_trip(node, empty, Empty.Request())
+            time.sleep(1.0)  # for the peer to discover the client
             first = _round_trip(node, integrate, request)
             assert len(node.call("integrate", Integrate, starts=[90.0, 0.0], duration=20.0).t) > 200
 

@@ -42,7 +42,7 @@ def _soak(path: Path, hours: int) -> Iterator[Row]:
     with RemoteNode(model_path=path, datum=DATUM, auto_learn=False) as node:
         publisher = node.node.create_publisher(NavSatFix, "fix", 1000)
         node.until(publisher.get_subscription_count)
-        time.sleep(1.0)
+        node.handshake()
         for _ in range(2 * hours):
             for _, fix in islice(fixes, int(1800 * RATE)):
                 publisher.publish(fix)

@@ -51,18 +51,12 @@ class Rig(RemoteNode):
         """The row of the diagnostics, once its message has `words`."""
         return self.until(lambda: words in (found := self.status(row))["message"] and found, 30)
 
-    def catch_up(self):
-        """A round trip. Best effort never resends, so the transport's buffers must not fill."""
-        self.call("get_parameters", GetParameters)
-
     def publisher(self, topic, kind, reliability=ReliabilityPolicy.RELIABLE):
         if topic not in self._publishers:
             qos = QoSProfile(depth=1000, reliability=reliability)
             self._publishers[topic] = self.node.create_publisher(kind, topic, qos)
             self.until(self._publishers[topic].get_subscription_count)
-            # Discovery is in order: a node that answers a newer client knows this publisher too.
-            self._clients.pop("get_parameters", None)
-            self.catch_up()
+            self.handshake()
         return self._publishers[topic]
 
     def send(self, topic, messages, **qos):
@@ -71,8 +65,8 @@ class Rig(RemoteNode):
         for message in messages:
             publisher.publish(message)
             self.sent += 1
-            if self.sent % 50 == 0:
-                self.catch_up()
+            if self.sent % 50 == 0:  # best effort never resends, so no buffer may fill
+                self.call("get_parameters", GetParameters)
         self.until(lambda: int(self.status("samples")["received"]) == self.sent, 20)
 
 

@@ -17,6 +17,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from nav_msgs.msg import Path
 from nav_msgs.srv import GetPlan
 from numpy.typing import ArrayLike
+from rcl_interfaces.srv import GetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile
 
@@ -69,7 +70,23 @@ class Client:
         if name not in self._clients:
             self._clients[name] = self.node.create_client(kind, f"topo_motion/{name}")
             self.until(self._clients[name].service_is_ready)
+            self.handshake()
         return self._clients[name]
+
+    def handshake(self) -> None:
+        """Wait until the node knows all our endpoints; before that, its replies can go missing.
+
+        Discovery is in order, so an answer to a newer client proves it.
+        """
+        probe = self.node.create_client(GetParameters, "topo_motion/get_parameters")
+
+        def is_answered() -> bool:
+            reply = probe.call_async(GetParameters.Request())
+            self.executor.spin_until_future_complete(reply, timeout_sec=0.5)
+            return reply.done()
+
+        self.until(lambda: probe.service_is_ready() and is_answered())
+        self.node.destroy_client(probe)
 
     def call(self, name: str, kind: Any, **fields: Any) -> Any:
         reply = self.service(name, kind).call_async(kind.Request(**fields))
