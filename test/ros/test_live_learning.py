@@ -141,6 +141,16 @@ def test_it_goes_on_from_a_model_and_keeps_samples_over_ctrl_c(start, model, mod
     assert samples_in_model(start(model_path=path)) == pytest.approx(len(elsewhere), abs=10)
 
 
+def test_driving_after_a_reset_replaces_the_model_at_a_restart(start, model_file, drive, tmp_path):
+    path, laps = shutil.copy(model_file, tmp_path), drive.recording
+    rig = start(model_path=path)
+    assert rig.trigger("reset").success
+    rig.send("pose", poses(laps.t[:700], laps.positions[:700], "yard"))
+    assert rig.stop() == 0
+    rig = start(model_path=path, auto_learn=True, learn_period=0.1)
+    assert rig.latched("support", OccupancyGrid, lambda grid: grid.header.frame_id == "yard").data
+
+
 def test_a_model_file_that_does_not_open_is_never_overwritten(start, drive, tmp_path):
     path = tmp_path / "thesis.topo"
     path.write_text("not a model")

@@ -26,7 +26,7 @@ Outcome = tuple[bool, str]  # whether a job succeeded, and its result or the cau
 
 
 class Learner:
-    """Jobs are the methods that take or return words. Call them through `submit`.
+    """The methods that return words are jobs, to be called through `submit`.
 
     Other threads may read the public attributes, each of which is replaced whole.
     """
@@ -75,6 +75,7 @@ class Learner:
             self.summary = self._worker.run(summarize_source, Path(recording), self._settings)
         if self.summary is None:
             return "there is no model yet; waiting for samples"
+        self.summary = summarize_source(self.summary, self._settings)  # takes up a given datum
         if self._model is not None and self._model.settings == self._settings:
             return self.republish()
         self._model = None  # it must not be served if other settings are asked for
@@ -144,7 +145,7 @@ class Learner:
     def _differs(self, summary: Summary, settings: Settings) -> bool:
         distance, tried = self._tried
         least = self.served.model.bandwidth if self.served else 0.0
-        return summary.distance > distance + least or tried not in (None, settings)
+        return abs(summary.distance - distance) > least or tried not in (None, settings)
 
     def _with(self, chunk: Chunk) -> Summary:
         """The summary with `chunk` added."""

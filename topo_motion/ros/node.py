@@ -30,7 +30,7 @@ from topo_motion.ros.vehicle_state import VehicleState
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # Best effort matches both kinds of publisher. The depth rides out the longest reply at 500 Hz.
 _SAMPLES = QoSProfile(depth=5000, reliability=ReliabilityPolicy.BEST_EFFORT)
-# The executor polls each handler of QoS events in Python on every turn, which doubles its cost.
+# The executor polls each handler of QoS events in Python on every turn, which slows replies.
 _NO_EVENTS_IN = SubscriptionEventCallbacks(use_default_callbacks=False)
 _NO_EVENTS_OUT = PublisherEventCallbacks(use_default_callbacks=False)
 _SAMPLE_TYPES = dict(zip(SOURCES, (NavSatFix, Odometry, PoseStamped), strict=True))
@@ -75,7 +75,7 @@ class MotionNode(Node):
         return time.monotonic() - self.sampler.heard < self.options.sensor_timeout
 
     def vehicle(self) -> VehicleState | None:
-        if self.served is None or not self.is_hearing:
+        if not (self.served and self.is_hearing and self.sampler.frame_id == self.served.frame_id):
             return None
         return VehicleState.of(self.sampler.recent(), self.served.model)
 
@@ -115,7 +115,7 @@ class MotionNode(Node):
 
     def _open(self) -> None:
         self._ready = True
-        summary = self.learner.served.model.summary if self.learner.served else self.learner.summary
+        summary = self.learner.summary
         takes_fixes = summary is None or summary.projection is not None
         self.sampler = self._new_sampler(self.learner.frame_id, takes_fixes)
         for source, kind in _SAMPLE_TYPES.items():
