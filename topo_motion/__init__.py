@@ -19,11 +19,11 @@ _MODULES = {
     "topology.estimator": "BoundedKDE",
     "topology.kernel_distance": "kernel_distance",
     "motion.settings": "Settings",
-    "motion.summary": "Summary summarize",
+    "motion.pooling.summary": "Summary summarize",
     "motion.learning": "learn",
     "motion.model": "MotionModel load",
     "motion.evaluation": "evaluate",
-    "motion.paths": "Paths Status",
+    "motion.driving.paths": "Paths Status",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 __all__ = list(_HOMES)

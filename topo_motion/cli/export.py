@@ -7,7 +7,7 @@ from argparse import Namespace
 from topo_motion.errors import InputError
 from topo_motion.export.nav2 import write_nav2
 from topo_motion.export.racelines import write_centerline, write_raceline
-from topo_motion.motion.laps import Lap
+from topo_motion.motion.driving.laps import Lap
 from topo_motion.motion.model import MotionModel, load
 
 

@@ -15,9 +15,9 @@ from topo_motion.export.sheet import picture_format, save_picture
 from topo_motion.motion.archive import is_archive
 from topo_motion.motion.learning import learn
 from topo_motion.motion.model import load
+from topo_motion.motion.pooling.summary import in_frame
 from topo_motion.motion.settings import Settings
 from topo_motion.motion.sources import as_recording, as_sources
-from topo_motion.motion.summary import in_frame
 
 
 def run(given: Namespace) -> None:

@@ -14,7 +14,7 @@ from topo_motion.density.mixture import Mixture
 from topo_motion.errors import InputError
 from topo_motion.export.outputs import MARK, exporting
 from topo_motion.files import PathLike
-from topo_motion.motion.grid import FREE, Grid
+from topo_motion.motion.geometry.grid import FREE, Grid
 from topo_motion.motion.model import MotionModel
 
 _WHITE = np.uint8(254)

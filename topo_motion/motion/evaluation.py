@@ -11,10 +11,10 @@ import numpy as np
 from topo_motion.arrays import Array, directions, lengths
 from topo_motion.errors import InputError
 from topo_motion.files import PathLike
-from topo_motion.motion.laps import Lap
+from topo_motion.motion.driving.laps import Lap
+from topo_motion.motion.geometry.support import tree
 from topo_motion.motion.model import MotionModel
-from topo_motion.motion.summary import in_frame
-from topo_motion.motion.support import tree
+from topo_motion.motion.pooling.summary import in_frame
 from topo_motion.recordings.cleaning.track import Track, clean
 from topo_motion.recordings.reading import read
 from topo_motion.recordings.recording import Recording

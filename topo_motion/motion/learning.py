@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 from topo_motion.arrays import weighted_quantile
 from topo_motion.errors import LearningError
-from topo_motion.motion.cells import Cells
+from topo_motion.motion.fitting.selection import choose
+from topo_motion.motion.fitting.trimming import pooled_at_pace
 from topo_motion.motion.model import MotionModel
 from topo_motion.motion.paper import fit_as_in_paper, summarize_as_in_paper
-from topo_motion.motion.scale import CELLS_PER_RADIUS, measure_scale
-from topo_motion.motion.selection import choose
+from topo_motion.motion.pooling.cells import Cells
+from topo_motion.motion.pooling.scale import CELLS_PER_RADIUS, measure_scale
+from topo_motion.motion.pooling.summary import Summary, largest_cell
 from topo_motion.motion.settings import Settings
 from topo_motion.motion.sources import Progress, as_sources, summarize_all
-from topo_motion.motion.summary import Summary, largest_cell
-from topo_motion.motion.trimming import pooled_at_pace
 
 if TYPE_CHECKING:
     from topo_motion.topology.forbidden import Forbidden

@@ -14,16 +14,16 @@ from topo_motion.density.mixture import Mixture
 from topo_motion.errors import InputError
 from topo_motion.files import PathLike
 from topo_motion.motion import description, storage
-from topo_motion.motion.branches import branch_velocities
-from topo_motion.motion.flow import Flow
-from topo_motion.motion.grid import Grid, occupancy_grid
-from topo_motion.motion.laps import Lap, typical_lap
-from topo_motion.motion.paths import Paths
-from topo_motion.motion.rollout import MOST_POINTS, Request, roll_out
-from topo_motion.motion.selection import Fit
+from topo_motion.motion.driving.branches import branch_velocities
+from topo_motion.motion.driving.flow import Flow
+from topo_motion.motion.driving.laps import Lap, typical_lap
+from topo_motion.motion.driving.paths import Paths
+from topo_motion.motion.driving.rollout import MOST_POINTS, Request, roll_out
+from topo_motion.motion.fitting.selection import Fit
+from topo_motion.motion.geometry.grid import Grid, occupancy_grid
+from topo_motion.motion.geometry.support import Support
+from topo_motion.motion.pooling.summary import Summary
 from topo_motion.motion.settings import Settings
-from topo_motion.motion.summary import Summary
-from topo_motion.motion.support import Support
 from topo_motion.recordings.geodesy import Projection
 
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from topo_motion.errors import InputError
-from topo_motion.motion.cells import Cells
-from topo_motion.motion.selection import Fit
+from topo_motion.motion.fitting.selection import Fit
+from topo_motion.motion.pooling.cells import Cells
+from topo_motion.motion.pooling.summary import Summary, account_of, in_frame
 from topo_motion.motion.settings import Settings
 from topo_motion.motion.sources import Source, as_recording
-from topo_motion.motion.summary import Summary, account_of, in_frame
 from topo_motion.recordings.cleaning.track import clean
 from topo_motion.recordings.recording import Recording
 

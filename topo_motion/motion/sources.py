@@ -14,8 +14,8 @@ from typing import Any
 from topo_motion.errors import InputError
 from topo_motion.motion.archive import is_archive
 from topo_motion.motion.model import MotionModel, load
+from topo_motion.motion.pooling.summary import Summary, summarize, wanted_projection
 from topo_motion.motion.settings import Settings
-from topo_motion.motion.summary import Summary, summarize, wanted_projection
 from topo_motion.recordings.reading import expand, read
 from topo_motion.recordings.recording import Recording
 

@@ -10,10 +10,10 @@ from topo_motion import __version__
 from topo_motion.arrays import Array
 from topo_motion.files import PathLike
 from topo_motion.motion.archive import Content, read_archive, write_archive
-from topo_motion.motion.cells import Cells
-from topo_motion.motion.selection import Fit
+from topo_motion.motion.fitting.selection import Fit
+from topo_motion.motion.pooling.cells import Cells
+from topo_motion.motion.pooling.summary import Summary
 from topo_motion.motion.settings import Settings
-from topo_motion.motion.summary import Summary
 from topo_motion.topology.intervals import Barcode, Interval
 
 

@@ -12,9 +12,9 @@ from typing import Any
 from topo_motion.errors import LearningError, TopoMotionError
 from topo_motion.motion.learning import learn
 from topo_motion.motion.model import MotionModel
+from topo_motion.motion.pooling.summary import Summary, summarize
 from topo_motion.motion.settings import Settings
 from topo_motion.motion.sources import summarize_source
-from topo_motion.motion.summary import Summary, summarize
 from topo_motion.recordings.geodesy import Projection
 from topo_motion.ros.options import Options
 from topo_motion.ros.sampling import DEFAULT_FRAME, Chunk, frame_name

@@ -10,7 +10,7 @@ from nav_msgs.srv import GetPlan
 
 from topo_motion.arrays import Array
 from topo_motion.errors import InputError, LimitError
-from topo_motion.motion.paths import Paths, Status
+from topo_motion.motion.driving.paths import Paths, Status
 from topo_motion.ros.conversions import facing, flat, path_message
 from topo_motion.ros.served import Served
 

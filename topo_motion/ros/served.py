@@ -14,7 +14,7 @@ from std_msgs.msg import String
 from topo_motion.arrays import Array
 from topo_motion.errors import InputError, TopoMotionError
 from topo_motion.export.nav2 import keepout_mask, speed_mask
-from topo_motion.motion.grid import Grid
+from topo_motion.motion.geometry.grid import Grid
 from topo_motion.motion.model import MotionModel
 from topo_motion.ros.conversions import field_message, fix_message, grid_message
 from topo_motion.ros.markers import model_markers, no_markers

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from topo_motion.errors import ReadError, WriteError
 from topo_motion.motion.model import MotionModel, load
-from topo_motion.motion.summary import Summary
+from topo_motion.motion.pooling.summary import Summary
 
 
 class Store:

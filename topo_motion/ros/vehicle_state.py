@@ -8,8 +8,8 @@ import numpy as np
 from nav_msgs.msg import Path
 
 from topo_motion.arrays import Array, lengths
+from topo_motion.motion.driving.paths import Status
 from topo_motion.motion.model import MotionModel
-from topo_motion.motion.paths import Status
 from topo_motion.ros.options import Options
 from topo_motion.ros.planning import first_path
 from topo_motion.ros.sampling import Chunk

@@ -11,10 +11,10 @@ from topo_motion.compiled import loop
 from topo_motion.density.index import Index, gather
 from topo_motion.density.kernels import Profile, height
 from topo_motion.density.mixture import Marginal
-from topo_motion.motion.confinement import Buffers, dot
-from topo_motion.motion.flow import Flow
-from topo_motion.motion.steering import HEADING, pick_branch
-from topo_motion.motion.survey import SAME_WAY
+from topo_motion.motion.driving.flow import Flow
+from topo_motion.motion.driving.steering import HEADING, pick_branch
+from topo_motion.motion.geometry.confinement import Buffers, dot
+from topo_motion.motion.pooling.survey import SAME_WAY
 
 
 def branch_velocities(marginal: Marginal, flow: Flow, x: Array, headings: Array) -> Array:

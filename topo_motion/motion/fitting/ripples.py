@@ -9,9 +9,9 @@ from __future__ import annotations
 import numpy as np
 
 from topo_motion.arrays import Array, lengths
-from topo_motion.motion.cells import Cells
-from topo_motion.motion.edges import SPACING, trace_edge
-from topo_motion.motion.support import tree
+from topo_motion.motion.geometry.edges import SPACING, trace_edge
+from topo_motion.motion.geometry.support import tree
+from topo_motion.motion.pooling.cells import Cells
 from topo_motion.topology.intervals import Barcode
 
 _RIPPLE = 1.15  # the ratio of death to birth below which a hole is one

@@ -10,8 +10,8 @@ import numpy as np
 from topo_motion.arrays import Array, directions, lengths
 from topo_motion.density.index import Index, build_index
 from topo_motion.errors import InputError
-from topo_motion.motion.confinement import Fence, allowed
-from topo_motion.motion.edges import SPACING, Edge, trace_edge
+from topo_motion.motion.geometry.confinement import Fence, allowed
+from topo_motion.motion.geometry.edges import SPACING, Edge, trace_edge
 
 
 class Support:

@@ -11,10 +11,10 @@ import numpy as np
 from topo_motion.arrays import Array, lengths
 from topo_motion.compiled import in_parallel
 from topo_motion.errors import LimitError
-from topo_motion.motion.confinement import allowed
-from topo_motion.motion.flow import Flow
-from topo_motion.motion.integration import RUNNING, integrate
-from topo_motion.motion.paths import Paths, Status
+from topo_motion.motion.driving.flow import Flow
+from topo_motion.motion.driving.integration import RUNNING, integrate
+from topo_motion.motion.driving.paths import Paths, Status
+from topo_motion.motion.geometry.confinement import allowed
 
 MOST_POINTS = 100_000_000
 _STEPS_PER_THREAD = 10_000

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from topo_motion.arrays import Array, directions, lengths
-from topo_motion.motion.cells import Cells
-from topo_motion.motion.confinement import Fence, allowed
-from topo_motion.motion.support import tree
-from topo_motion.motion.survey import SAME_WAY, survey
+from topo_motion.motion.geometry.confinement import Fence, allowed
+from topo_motion.motion.geometry.support import tree
+from topo_motion.motion.pooling.cells import Cells
+from topo_motion.motion.pooling.survey import SAME_WAY, survey
 
 _REACH = 3.0  # radii between linked places
 _FORESIGHT = 150  # links over which a dead end is seen coming

@@ -9,8 +9,8 @@ import numpy as np
 from topo_motion.arrays import Array
 from topo_motion.compiled import inline, inner
 from topo_motion.density.index import Index, gather
-from topo_motion.motion.confinement import Buffers, Fence, allows, apart, dot, toward
-from topo_motion.motion.survey import SAME_WAY, likeness
+from topo_motion.motion.geometry.confinement import Buffers, Fence, allows, apart, dot, toward
+from topo_motion.motion.pooling.survey import SAME_WAY, likeness
 
 # The columns of a guide's table. The heading is followed by the anchor: the point of the busiest
 # line nearby that is level with the centre.

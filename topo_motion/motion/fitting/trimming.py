@@ -7,9 +7,9 @@ import numpy as np
 from topo_motion.arrays import Array
 from topo_motion.compiled import loop
 from topo_motion.density.index import Index, build_index, gather, scratch
-from topo_motion.motion.cells import Cells
-from topo_motion.motion.scale import Scale
-from topo_motion.motion.survey import SAME_WAY, Survey, survey
+from topo_motion.motion.pooling.cells import Cells
+from topo_motion.motion.pooling.scale import Scale
+from topo_motion.motion.pooling.survey import SAME_WAY, Survey, survey
 
 _REACH = 2.5  # covers; a pass with no other this near is on its own
 _RARE = 0.02  # a share of the usual passes that is not regular use

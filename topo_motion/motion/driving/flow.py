@@ -10,15 +10,15 @@ import numpy as np
 from topo_motion.arrays import Array, directions, lengths
 from topo_motion.compiled import loop
 from topo_motion.density.index import build_index
-from topo_motion.motion.cells import Cells
-from topo_motion.motion.chart import make_chart
-from topo_motion.motion.confinement import allowed, allows, dot
-from topo_motion.motion.integration import RUNNING, unpack_field, unpack_work, work_for
-from topo_motion.motion.paths import Status
-from topo_motion.motion.routes import RoadMap
-from topo_motion.motion.steering import HEADING, copy, find_way_on, pick_branch
-from topo_motion.motion.support import Support, tree
-from topo_motion.motion.survey import SAME_WAY, survey
+from topo_motion.motion.driving.chart import make_chart
+from topo_motion.motion.driving.integration import RUNNING, unpack_field, unpack_work, work_for
+from topo_motion.motion.driving.paths import Status
+from topo_motion.motion.driving.routes import RoadMap
+from topo_motion.motion.driving.steering import HEADING, copy, find_way_on, pick_branch
+from topo_motion.motion.geometry.confinement import allowed, allows, dot
+from topo_motion.motion.geometry.support import Support, tree
+from topo_motion.motion.pooling.cells import Cells
+from topo_motion.motion.pooling.survey import SAME_WAY, survey
 
 _OUTSIDE = int(Status.START_OUTSIDE)
 

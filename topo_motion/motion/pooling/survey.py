@@ -9,7 +9,7 @@ import numpy as np
 from topo_motion.arrays import Array
 from topo_motion.compiled import in_parallel, inline, loop
 from topo_motion.density.index import Index, build_index, gather, scratch
-from topo_motion.motion.cells import Cells
+from topo_motion.motion.pooling.cells import Cells
 
 SAME_WAY = 0.7  # the cosine between headings that belong to one branch
 _MOST_CELLS_ACROSS = 12  # in a radius; finer cells are pooled, which bounds the work for each

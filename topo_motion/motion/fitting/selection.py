@@ -9,11 +9,11 @@ import numpy as np
 
 from topo_motion.arrays import Array, metres
 from topo_motion.errors import LearningError
-from topo_motion.motion.cells import Cells
-from topo_motion.motion.ripples import plug_ripples, without_ripples
-from topo_motion.motion.scale import Scale
+from topo_motion.motion.fitting.ripples import plug_ripples, without_ripples
+from topo_motion.motion.fitting.trimming import Levels
+from topo_motion.motion.pooling.cells import Cells
+from topo_motion.motion.pooling.scale import Scale
 from topo_motion.motion.settings import Settings
-from topo_motion.motion.trimming import Levels
 from topo_motion.topology.barcodes import barcode
 from topo_motion.topology.intervals import (
     STABLE_RATIO,

@@ -11,8 +11,8 @@ import numpy as np
 from topo_motion.arrays import Array, metres
 from topo_motion.compiled import loop
 from topo_motion.errors import InputError, LimitError
-from topo_motion.motion.edges import SPACING
-from topo_motion.motion.support import Support
+from topo_motion.motion.geometry.edges import SPACING
+from topo_motion.motion.geometry.support import Support
 
 FREE, OCCUPIED = 0, 100
 MOST_SIDE = 32_767

@@ -9,18 +9,9 @@ import numpy as np
 from topo_motion.arrays import Array
 from topo_motion.compiled import inline, inner, loop
 from topo_motion.density.index import Index, gather
-from topo_motion.motion.chart import Chart, cruise
-from topo_motion.motion.confinement import (
-    Buffers,
-    Fence,
-    allows,
-    apart,
-    covered_span,
-    dot,
-    keeps_clear,
-)
-from topo_motion.motion.paths import Status
-from topo_motion.motion.steering import (
+from topo_motion.motion.driving.chart import Chart, cruise
+from topo_motion.motion.driving.paths import Status
+from topo_motion.motion.driving.steering import (
     HEADING,
     SLOWNESS,
     TURN,
@@ -31,6 +22,15 @@ from topo_motion.motion.steering import (
     sense,
     steer,
     wander,
+)
+from topo_motion.motion.geometry.confinement import (
+    Buffers,
+    Fence,
+    allows,
+    apart,
+    covered_span,
+    dot,
+    keeps_clear,
 )
 
 RUNNING = -1  # the status of a path that had not ended when the steps ran out

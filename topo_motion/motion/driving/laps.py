@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from topo_motion.arrays import Array, directions, lengths
-from topo_motion.motion.flow import Flow
-from topo_motion.motion.paths import Status
+from topo_motion.motion.driving.flow import Flow
+from topo_motion.motion.driving.paths import Status
 
 if TYPE_CHECKING:
     from topo_motion.motion.model import MotionModel

@@ -13,9 +13,9 @@ import numpy as np
 from topo_motion.arrays import Array
 from topo_motion.compiled import inline, inner, loop
 from topo_motion.density.index import gather
-from topo_motion.motion.confinement import Buffers, Fence
-from topo_motion.motion.steering import HEADING, SLOWNESS, TURN, pick_branch, sense, steer
-from topo_motion.motion.support import Support
+from topo_motion.motion.driving.steering import HEADING, SLOWNESS, TURN, pick_branch, sense, steer
+from topo_motion.motion.geometry.confinement import Buffers, Fence
+from topo_motion.motion.geometry.support import Support
 
 _SIDE = 0.5  # radii
 _ON_BRANCH = 0.96  # the least cosine between a path's heading and a square's

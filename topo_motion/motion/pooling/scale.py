@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from topo_motion.arrays import Array
-from topo_motion.motion.cells import Cells
-from topo_motion.motion.survey import Survey, survey
+from topo_motion.motion.pooling.cells import Cells
+from topo_motion.motion.pooling.survey import Survey, survey
 
 CELLS_PER_RADIUS = 2.0  # the least number of cells to a bandwidth
 _PROBES = 2500

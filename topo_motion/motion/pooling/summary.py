@@ -15,8 +15,8 @@ from topo_motion.arrays import Array, lengths, metres, weighted_quantile
 from topo_motion.errors import InputError, LimitError
 from topo_motion.files import PathLike
 from topo_motion.motion.archive import read_archive, write_archive
-from topo_motion.motion.cells import Cells
-from topo_motion.motion.scale import CELLS_PER_RADIUS, measure_scale
+from topo_motion.motion.pooling.cells import Cells
+from topo_motion.motion.pooling.scale import CELLS_PER_RADIUS, measure_scale
 from topo_motion.motion.settings import Settings
 from topo_motion.recordings.cleaning.track import Track, clean
 from topo_motion.recordings.geodesy import Projection

@@ -1,0 +1,1 @@
+"""Trajectories along the learned flow."""

@@ -1,0 +1,1 @@
+"""Driving pooled into cells, in memory that follows the course."""
