@@ -75,7 +75,7 @@ EXTRAS = {
         "shapely>=2",
         "wheel",
     ],
-    "bench": PEERS,
+    "bench": [*PEERS, "psutil"],
 }
 
 

@@ -31,7 +31,8 @@ def test_a_layer_imports_only_those_before_it(layer):
     files = PACKAGE.glob("[a-z]*.py") if layer == "." else (PACKAGE / layer).rglob("*.py")
     for path in files:
         for top, *rest in imports(path):
-            assert top not in PEERS, path
+            # scikit-learn alone calls the method that imports its tags.
+            assert top not in PEERS or [top, *rest[:1]] == ["sklearn", "utils"], path
             assert layer == "ros" or not top.endswith(ROS), path
             if top == "topo_motion":
                 assert rank(rest[0]) <= rank(layer), path

@@ -56,6 +56,11 @@ def metres(length: float) -> str:
     return f"{float(f'{length:.3g}'):,g} m"
 
 
+def distance_in_words(length: float) -> str:
+    """As `metres`, but in kilometres from one upwards."""
+    return f"{length / 1000:,.1f} km" if length >= 999.5 else metres(length)
+
+
 def lengths(vectors: Array) -> Array:
     """The length of each row."""
     return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))

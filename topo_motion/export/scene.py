@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topo_motion.arrays import Array, lengths, weighted_quantile
+from topo_motion.arrays import Array, lengths, metres, weighted_quantile
 from topo_motion.export.trajectories import example_paths, lines_of
-from topo_motion.motion.evaluation import in_metres
+from topo_motion.motion.description import shape_in_words
 from topo_motion.motion.model import MotionModel
 from topo_motion.topology.intervals import Barcode
 
@@ -109,11 +109,7 @@ def visible_bars(bars: Barcode, model: MotionModel | None) -> tuple[list[Bars], 
 
 
 def headline(model: MotionModel) -> str:
-    counts = [
-        f"{count:,} {noun}{'' if count == 1 else 's'}"
-        for count, noun in zip(model.betti, ("component", "loop"), strict=False)
-    ]
-    return f"{' with '.join(counts)}, bandwidth {in_metres(model.bandwidth)}"
+    return f"{shape_in_words(model.betti)}, bandwidth {metres(model.bandwidth)}"
 
 
 def axis_names(on_earth: bool) -> tuple[str, str]:

@@ -14,12 +14,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
-from topo_motion.arrays import Array
+from topo_motion.arrays import Array, distance_in_words, metres
 from topo_motion.errors import InputError
 from topo_motion.export.outputs import MARK, exporting
 from topo_motion.export.scene import COLOURS, RAMP, axis_names, visible_bars
 from topo_motion.files import PathLike
-from topo_motion.motion.evaluation import in_metres
 from topo_motion.motion.model import MotionModel
 from topo_motion.topology.intervals import Barcode
 
@@ -67,7 +66,7 @@ class Sheet:
         axes, whole = self.panels[letter], self.panels["map"]
         _look_at(axes, place, span)
         axes.set(xticks=[], yticks=[])
-        axes.set_title(f"{letter}: {what}, {in_metres(span)} across", size=9.5)
+        axes.set_title(f"{letter}: {what}, {distance_in_words(span)} across", size=9.5)
         corner = tuple(place - span / 2)
         whole.add_artist(Rectangle(corner, span, span, fill=False, ec="#555", zorder=6))
         inward = np.where(place > self.centre, -1, 1)
@@ -84,11 +83,11 @@ class Sheet:
             keys.append(key(each.label, COLOURS[each.name], linestyle="-", linewidth=2.5))
         if model:
             first, last = model.interval
-            label = f"interval, {in_metres(first)} "
-            label += f"to {in_metres(last)}" if last < np.inf else "upwards"
+            label = f"interval, {metres(first)} "
+            label += f"to {metres(last)}" if last < np.inf else "upwards"
             span = np.clip(model.interval, low, high)
             keys.append(axes.axvspan(*span, color=COLOURS["interval"], label=label))
-            label = f"bandwidth, {in_metres(model.bandwidth)}"
+            label = f"bandwidth, {metres(model.bandwidth)}"
             keys.append(axes.axvline(model.bandwidth, c=COLOURS["radius"], ls="--", label=label))
         axes.set(xscale="log", xlim=(low, high), yticks=[], xlabel="radius (m)", ylabel="barcode")
         ticks = np.outer(10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high)), (1, 2, 5))

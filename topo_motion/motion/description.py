@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from topo_motion.arrays import metres
+from topo_motion.arrays import distance_in_words, metres
 from topo_motion.motion.storage import finite_or_none
 
 if TYPE_CHECKING:
@@ -38,28 +39,36 @@ def info(model: MotionModel) -> dict[str, Any]:
 
 
 def in_words(facts: dict[str, Any]) -> str:
-    sources, (low, high), distance = facts["sources"], facts["interval"], facts["distance"]
-    driven = f"{distance / 1000:,.1f} km" if distance >= 1000 else f"{metres(distance)}"
-    dropped = [f"{count:,} {reason}" for reason, count in facts["dropped"].items()]
-    components, loops = facts["betti"][:2]
+    sources, (low, high) = facts["sources"], facts["interval"]
+    driven = distance_in_words(facts["distance"])
     speed, trimmed = facts["typical_speed"], facts["trimmed_share"]
     lines = {
         "Read": ", ".join(sources[:3]) + (" and others" if len(sources) > 3 else ""),
         "Note": "; ".join(facts["notes"]),
         "Used": f"{facts['fixes']:,} fixes over {driven}, typically at {speed:.3g} m/s",
-        "Dropped": ", ".join(dropped) or "nothing",
+        "Dropped": drops_in_words(facts["dropped"]),
         "Gaps": facts["gaps"] and f"{facts['gaps']:,}, left open",
         "Trimmed": trimmed and f"{trimmed:.2%} of the distance, with under {facts['level']} passes",
-        "Shape": f"{_count(components, 'component')} with {_count(loops, 'loop')}",
+        "Shape": shape_in_words(facts["betti"]),
         "Interval": f"{metres(low)} to {metres(high)}" if high else f"from {metres(low)} upwards",
         "Bandwidth": f"{metres(facts['bandwidth'])}. {facts['reason']}",
         "Frame": _frame(facts),
     }
+    return as_columns(lines)
+
+
+def as_columns(lines: dict[str, Any]) -> str:
+    """Each name with its text beside it; a line with no text is left out."""
     return "\n".join(f"{name:<10} {text}" for name, text in lines.items() if text)
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+def drops_in_words(dropped: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in dropped.items()) or "nothing"
+
+
+def shape_in_words(betti: Sequence[int]) -> str:
+    counts = zip(betti, ("component", "loop"), strict=False)
+    return " with ".join(f"{count:,} {noun}{'' if count == 1 else 's'}" for count, noun in counts)
 
 
 def _frame(facts: dict[str, Any]) -> str:

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from topo_motion.arrays import Array, directions, lengths
+from topo_motion.arrays import Array, directions, distance_in_words, lengths, metres
 from topo_motion.errors import InputError
 from topo_motion.files import PathLike
+from topo_motion.motion.description import as_columns, drops_in_words
 from topo_motion.motion.driving.laps import Lap
 from topo_motion.motion.geometry.support import tree
 from topo_motion.motion.model import MotionModel
@@ -70,11 +71,10 @@ class Evaluation:
     def describe(self) -> str:
         """The same in words, with only the worst episodes."""
         error = self.velocity_error
-        dropped = ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items())
         lines = {
             "Read": self.source,
-            "Used": f"{self.fixes:,} fixes over {in_metres(self.distance)}",
-            "Dropped": dropped or "nothing",
+            "Used": f"{self.fixes:,} fixes over {distance_in_words(self.distance)}",
+            "Dropped": drops_in_words(self.dropped),
             "Coverage": f"{np.floor(self.coverage * 1e4) / 1e4:.2%} of them are in the support",
             "Velocity": f"off by {error.mean:.3g} m/s on average and {error.p95:.3g} m/s at the "
             f"95th percentile; driven at {error.speed_ratio:.0%} of the learned speed"
@@ -84,7 +84,7 @@ class Evaluation:
             "Outside": _listed(self.outside, "beyond_edge"),
             "Wrong way": _listed(self.against_flow, "distance"),
         }
-        return "\n".join(f"{name:<10} {text}" for name, text in lines.items())
+        return as_columns(lines)
 
     def _laps_in_words(self) -> str:
         if self.typical_lap_time is None:
@@ -214,11 +214,8 @@ def _listed(episodes: tuple[Episode, ...], badness: str) -> str:
     for episode in sorted(worst, key=lambda episode: episode.start):
         place = ", ".join(f"{coordinate:.2f}" for coordinate in episode.position)
         degrees = " ({:.6f}, {:.6f})".format(*episode.lat_lon) if episode.lat_lon else ""
-        depth = f", up to {in_metres(episode.beyond_edge)} out" if episode.beyond_edge else ""
+        depth = f", up to {metres(episode.beyond_edge)} out" if episode.beyond_edge else ""
         when = f"{episode.start:.1f} to {episode.end:.1f} s"
-        lines.append(f"{when}, for {in_metres(episode.distance)}{depth}, at {place}{degrees}")
+        far = distance_in_words(episode.distance)
+        lines.append(f"{when}, for {far}{depth}, at {place}{degrees}")
     return f"\n{'':<13}".join(lines)
-
-
-def in_metres(length: float) -> str:
-    return f"{length / 1000:,.1f} km" if length >= 999.5 else f"{length:.3g} m"

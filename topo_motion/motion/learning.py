@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from topo_motion.arrays import weighted_quantile
 from topo_motion.errors import LearningError
+from topo_motion.motion.description import drops_in_words
 from topo_motion.motion.fitting.selection import choose
 from topo_motion.motion.fitting.trimming import pooled_at_pace
 from topo_motion.motion.model import MotionModel
@@ -61,10 +62,9 @@ def learn(
 
 def _with_driving(summary: Summary) -> Summary:
     if summary.fixes < FEWEST_FIXES or not len(summary.cells):
-        dropped = ", ".join(f"{count} {reason}" for reason, count in summary.dropped.items())
         raise LearningError(
             f"too few samples of driving in {', '.join(summary.sources)}: {summary.fixes} are left"
-            f"{f' (dropped: {dropped})' if dropped else ''}, and at least {FEWEST_FIXES} are "
+            f" (dropped: {drops_in_words(summary.dropped)}), and at least {FEWEST_FIXES} are "
             "needed; record for longer, with the vehicle moving"
         )
     return summary

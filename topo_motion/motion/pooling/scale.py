@@ -12,7 +12,7 @@ from topo_motion.motion.pooling.survey import Survey, survey
 
 CELLS_PER_RADIUS = 2.0  # the least number of cells to a bandwidth
 _PROBES = 2500
-# Both were set on simulated laps, so that a new lap is 98% covered in 99 runs of 100.
+# Both were set on simulated laps, for a new lap to be 98% covered in about 99 runs of 100.
 _PER_GAP, _PER_SPREAD = 1.3, 1.3
 _MOSTLY = 0.6  # the share of the driving that must have another pass beside it
 _WIDEST_WINDOW, _WIDEST_COVER = 0.4, 0.1  # shares of the course's extent
