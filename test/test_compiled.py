@@ -1,5 +1,6 @@
 """numba's cache, on a copy of the package with two small compiled files added."""
 
+import ast
 import os
 import shutil
 import subprocess
@@ -57,3 +58,24 @@ def test_threads_share_out_every_item_once(count):
     done = []
     in_parallel(lambda start, stop: done.extend(range(start, stop)), count, grain=3)
     assert sorted(done) == list(range(count))
+
+
+def test_python_never_calls_a_loop_that_has_no_entry():
+    """Such a call would crash the interpreter."""
+    root = Path(topo_motion.__file__).parent
+    modules = {path: ast.parse(path.read_text(encoding="utf-8")) for path in root.rglob("*.py")}
+
+    def marks(statement):
+        return {ast.unparse(mark) for mark in getattr(statement, "decorator_list", [])}
+
+    def hidden_in(module):
+        return {s.name for s in module.body if marks(s) & {"inner", "inline"}}
+
+    for path, module in modules.items():
+        hidden = hidden_in(module)
+        for line in (node for node in ast.walk(module) if isinstance(node, ast.ImportFrom)):
+            if origin := modules.get(root.parent / f"{line.module.replace('.', '/')}.py"):
+                hidden |= hidden_in(origin) & {alias.name for alias in line.names}
+        plain = [s for s in module.body if not marks(s) & {"jit", "loop", "inner", "inline"}]
+        used = {node.id for s in plain for node in ast.walk(s) if isinstance(node, ast.Name)}
+        assert sorted(used & hidden) == [], path

@@ -153,10 +153,15 @@ def to_heights(profile: Profile, u: Array, count: int) -> None:
             u[i] = height(profile, u[i])
 
 
+@loop
+def _all_to_heights(profile: Profile, u: Array) -> None:
+    to_heights(profile, u, len(u))
+
+
 def heights(profile: Profile, u: Array) -> Array:
     """`height` at each squared radius in `u` (m,), and zero from 1 on."""
     out = np.where(u < 1, u, 0.0)
-    to_heights(profile, out, len(out))
+    _all_to_heights(profile, out)
     return out * (u < 1)
 
 
