@@ -66,7 +66,9 @@ def test_python_never_calls_a_loop_that_has_no_entry():
     modules = {path: ast.parse(path.read_text(encoding="utf-8")) for path in root.rglob("*.py")}
 
     def marks(statement):
-        return {ast.unparse(mark) for mark in getattr(statement, "decorator_list", [])}
+        return {
+            ast.unparse(mark).split("_")[-1] for mark in getattr(statement, "decorator_list", [])
+        }
 
     def hidden_in(module):
         return {s.name for s in module.body if marks(s) & {"inner", "inline"}}

@@ -1,4 +1,5 @@
 import gudhi
+import numba
 import numpy as np
 import pytest
 
@@ -75,16 +76,17 @@ def test_a_cut_off_leaves_living_bars_open():
 
 def test_predicates_are_exact_one_unit_from_a_tie():
     rng = np.random.default_rng(1)
+    # Only compiled code can call them.
+    right = numba.njit(lambda a, b, c, d: turns_right(a, b, c, d))
+    inside = numba.njit(lambda a, b, c, d, e, f: in_circle(a, b, c, d, e, f))
     for _ in range(500):
         p, q = (int(v) for v in rng.integers(1, 2**50, 2))
         e = [int(v) for v in rng.integers(-1, 2, 4)]
-        assert turns_right(*map(float, (p, q, 3 * p + e[0], 3 * q + e[1]))) == (
-            p * e[1] - q * e[0] < 0
-        )
+        assert right(*map(float, (p, q, 3 * p + e[0], 3 * q + e[1]))) == (p * e[1] - q * e[0] < 0)
         # Three corners of a square whose fourth is the origin, one of them moved by a unit.
         corners = [(p, q), (p - q + e[2], p + q + e[3]), (-q, p)]
         determinant = sum(
             (a[0] ** 2 + a[1] ** 2) * (b[0] * c[1] - b[1] * c[0])
             for a, b, c in (corners[i:] + corners[:i] for i in range(3))
         )
-        assert in_circle(*(float(v) for c in corners for v in c)) == (determinant > 0)
+        assert inside(*(float(v) for c in corners for v in c)) == (determinant > 0)
