@@ -12,8 +12,9 @@ from topo_motion.motion.pooling.survey import Survey, survey
 
 CELLS_PER_RADIUS = 2.0  # the least number of cells to a bandwidth
 _PROBES = 2500
-# Both were set on simulated laps, for a new lap to be 98% covered in about 99 runs of 100.
-_PER_GAP, _PER_SPREAD = 1.3, 1.3
+# Set on simulated laps, for a new lap to be 98% covered in about 98 runs of 100.
+_PER_GAP, _PER_SPREAD = 1.3, 1.25
+_POOLING_LOSS = 0.4  # cells by which pooling draws the outermost pass in
 _MOSTLY = 0.6  # the share of the driving that must have another pass beside it
 _WIDEST_WINDOW, _WIDEST_COVER = 0.4, 0.1  # shares of the course's extent
 
@@ -53,4 +54,5 @@ def _of_band(seen: Survey, met: Array, least: float) -> Scale:
     # A new pass has one more neighbour than each of these had, which matters when they are few.
     gap *= min(1.0, 1.1 * (passes - 1) / passes)
     # With many laps the gaps vanish, but the band's own width still limits the detail.
-    return Scale(float(max(least, gap, _PER_SPREAD * np.median(seen.spread[met]))), passes)
+    width = _PER_SPREAD * np.median(seen.spread[met]) + _POOLING_LOSS * least / CELLS_PER_RADIUS
+    return Scale(float(max(least, gap, width)), passes)
