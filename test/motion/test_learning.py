@@ -95,6 +95,20 @@ def test_a_stray_pass_is_trimmed_and_a_side_road_is_not():
     assert not used.contains([[100, -15]])[0]
 
 
+def test_a_chance_gap_between_passes_does_not_widen_the_whole_course():
+    drive = scenes.simulate_drive("oval", 10)
+    x, y = drive.positions.T
+    lap = np.floor(drive.recording.t / drive.lap_time + 0.2).astype(int)
+    apart = scenes.bump(x, 90, 110, 50) * (y < 40) * (np.where(lap % 2, 5.0, -5.0) - y)
+    parted = shifted(drive.recording, apart[:, None] * [0, 1])
+    plain, model = tm.learn(drive.recording), tm.learn(parted)
+    assert tm.learn(parted, bandwidth=1.1 * plain.bandwidth).betti[1] > 1
+    assert model.bandwidth < 1.1 * plain.bandwidth
+    assert model.betti == (1, 1)
+    assert len(model.outline()) == 2
+    assert model.velocity([100, 0])[0] == pytest.approx(plain.velocity([100, 0])[0], abs=3)
+
+
 def test_a_gap_on_every_lap_stays_empty():
     laps = simulate_laps("oval")
     tunnel = (np.abs(laps.positions[:, 0] - 100) < 40) & (laps.positions[:, 1] < 50)

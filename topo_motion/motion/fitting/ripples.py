@@ -25,14 +25,17 @@ def without_ripples(bars: Barcode) -> Barcode:
     )
 
 
-def plug_ripples(cells: Cells, radius: float, loops: int) -> tuple[Cells, int]:
-    """Cells that close the thinnest holes until `loops` are left, and how many are left."""
-    plugs = cells.positions[:0]
+def plug_holes(cells: Cells, radius: float, loops: int, closing: float) -> tuple[Cells, int]:
+    """Cells that close the thinnest holes until `loops` are left, and how many are left.
+
+    Only holes that would be ripples at the radius `closing`, or gone, are closed.
+    """
+    plugs, widest = cells.positions[:0], 2 * (_RIPPLE * closing - radius)
     for attempt in range(8, -1, -1):
         rings = trace_edge(np.concatenate([cells.positions, plugs]), radius).rings()
         holes = sorted((ring for ring in rings if _width(ring) < 0), key=_width, reverse=True)
         spare = holes[: max(len(holes) - loops, 0)]
-        spare = [ring for ring in spare if -_width(ring) < 2 * (_RIPPLE - 1) * radius]
+        spare = [ring for ring in spare if -_width(ring) < widest]
         if not spare or not attempt:
             break
         plugs = np.concatenate([plugs, *(ring[:: int(1 / SPACING)] for ring in spare)])

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from topo_motion.arrays import Array, metres
 from topo_motion.errors import LearningError
-from topo_motion.motion.fitting.ripples import plug_ripples, without_ripples
+from topo_motion.motion.fitting.ripples import plug_holes, without_ripples
 from topo_motion.motion.fitting.trimming import Levels
 from topo_motion.motion.pooling.cells import Cells
 from topo_motion.motion.pooling.scale import Scale
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 _MARGIN = 1.05  # from an interval's ends, where holes are pinpricks and necks are points
 _CLOSE = 1.4  # covers; a level that needs more makes way for one that does not
+_FEW_PASSES = 3.5
 _RIPS_REACH = 6.0  # covers; where the barcode is cut off in three dimensions and more
 
 
@@ -47,7 +49,7 @@ class _Demands(NamedTuple):
         # A prior, or the lack of other passes, leaves no doubt that the holes are real.
         sure = not scale.tangled and (prior or scale.passes == 1)
         # With few passes the cover is a guess, and the slivers between them can be far wider.
-        widest, ample = (2.0, 1.6) if scale.passes > 3.5 else (3.5, 3.0)
+        widest, ample = (2.0, 1.6) if scale.passes > _FEW_PASSES else (3.5, 3.0)
         return cls(prior, widest * scale.cover, 1.15 if sure else STABLE_RATIO, ample)
 
 
@@ -55,7 +57,7 @@ class Fit(NamedTuple):
     """What was chosen, and why."""
 
     kept: Array  # which cells shape the support
-    plugs: Cells  # further centres, which close its pinholes
+    plugs: Cells  # further centres, which close its pinholes and chance gaps
     level: int
     bandwidth: float
     interval: Interval
@@ -72,31 +74,55 @@ def choose(cells: Cells, scale: Scale, settings: Settings, forbidden: Forbidden 
         if (fits and level == 1) or (kept := levels.kept(level)) is None:
             continue
         shaping = cells[kept]
-        bars = _barcode(shaping.positions, settings.bandwidth if named else scale.cover)
         try:
-            cap = forbidden.cap(shaping.positions) if forbidden else math.inf
             if named:
-                return Fit(kept, shaping[:0], level, *_obey(bars, settings, cap))
-            derived = _derive(without_ripples(bars), scale, settings, cap, shaping.positions)
-            fits.append(_plugged(Fit(kept, shaping[:0], level, *derived), shaping, bars, forbidden))
+                obeyed = _obey(shaping.positions, settings, forbidden)
+                return Fit(kept, shaping[:0], level, *obeyed)
+            fits.append(Fit(kept, *_fit(shaping, level, scale, settings, forbidden)))
         except LearningError as refusal:
             refusals.append(refusal)
         if fits and fits[-1].interval.low < _CLOSE * scale.cover:
-            return fits[-1]
+            return _tightened(fits[-1], cells, scale, settings, forbidden)
     if not fits:
         raise refusals[0]
-    return fits[0]
+    return _tightened(fits[0], cells, scale, settings, forbidden)
 
 
-def _plugged(fit: Fit, cells: Cells, bars: Barcode, forbidden: Forbidden | None) -> Fit:
-    """`fit` with its pinholes closed or, where they cannot be, counted."""
-    exact = betti_at(bars, fit.bandwidth)
-    if exact == fit.interval.betti or cells.dimension != 2:
+def _fit(
+    cells: Cells, level: int, scale: Scale, settings: Settings, forbidden: Forbidden | None
+) -> tuple[Cells, int, float, Interval, Barcode, str]:
+    """The fields of a `Fit`, with its pinholes closed or, where they cannot be, counted."""
+    centres, plugs = cells.positions, cells[:0]
+    bars = _barcode(centres, scale.cover)
+    cap = forbidden.cap(centres) if forbidden else math.inf
+    radius, interval, shown, reason = _derive(without_ripples(bars), scale, settings, cap, centres)
+    exact = betti_at(bars, radius)
+    if exact != interval.betti and cells.dimension == 2:
+        plugs, loops = plug_holes(cells, radius, interval.betti[1], radius)
+        if forbidden and (forbidden.distance(plugs.positions) < radius).any():
+            plugs, loops = cells[:0], exact[1]
+        interval = interval._replace(betti=(exact[0], loops))
+    return plugs, level, radius, interval, shown, reason
+
+
+def _tightened(
+    fit: Fit, cells: Cells, scale: Scale, settings: Settings, forbidden: Forbidden | None
+) -> Fit:
+    """`fit`, or the same shape at a smaller radius, with the gaps that raised it filled in.
+
+    A chance gap between the passes at one place should not widen the whole course.
+    """
+    sound_cover = settings.bandwidth == "auto" and scale.passes > _FEW_PASSES
+    if not sound_cover or cells.dimension != 2 or fit.bandwidth < _MARGIN * scale.cover:
         return fit
-    plugs, loops = plug_ripples(cells, fit.bandwidth, fit.interval.betti[1])
-    if forbidden and (forbidden.distance(plugs.positions) < fit.bandwidth).any():
-        plugs, loops = fit.plugs, exact[1]
-    return fit._replace(plugs=plugs, interval=fit.interval._replace(betti=(exact[0], loops)))
+    cells, betti = cells[fit.kept], fit.interval.betti
+    filling, _ = plug_holes(cells, scale.cover / _MARGIN, betti[1], fit.bandwidth)
+    with suppress(LearningError):
+        tight = Fit(fit.kept, *_fit(cells + filling, fit.level, scale, settings, forbidden))
+        if tight.interval.betti == betti and tight.bandwidth < fit.bandwidth:
+            gaps = f"Gaps between passes that close below {metres(fit.bandwidth)} were filled in."
+            return tight._replace(plugs=filling + tight.plugs, reason=f"{tight.reason} {gaps}")
+    return fit
 
 
 def _barcode(centres: Array, reach: float) -> Barcode:
@@ -105,14 +131,17 @@ def _barcode(centres: Array, reach: float) -> Barcode:
     return barcode(centres, "rips", max_radius=_RIPS_REACH * reach, max_dimension=1)
 
 
-def _obey(bars: Barcode, settings: Settings, cap: float) -> tuple[float, Interval, Barcode, str]:
-    radius, betti = settings.bandwidth, betti_at(bars, settings.bandwidth)
-    if radius > cap:
+def _obey(
+    centres: Array, settings: Settings, forbidden: Forbidden | None
+) -> tuple[float, Interval, Barcode, str]:
+    radius = settings.bandwidth
+    if forbidden and radius > (cap := forbidden.cap(centres)):
         raise LearningError(
             f"a bandwidth of {metres(radius)} reaches into a forbidden region; "
             f"name one under {metres(cap)}"
         )
-    intervals = constant_intervals(bars)
+    bars = _barcode(centres, radius)
+    intervals, betti = constant_intervals(bars), betti_at(bars, radius)
     holding = intervals[(intervals.low < radius) & (radius <= intervals.high)]
     interval = holding[0] if len(holding) else Interval(radius, radius, betti)
     reason = f"The bandwidth of {metres(radius)} was named, not derived."

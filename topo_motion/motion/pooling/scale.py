@@ -12,7 +12,7 @@ from topo_motion.motion.pooling.survey import Survey, survey
 
 CELLS_PER_RADIUS = 2.0  # the least number of cells to a bandwidth
 _PROBES = 2500
-# Set on simulated laps, for a new lap to be 98% covered in about 98 runs of 100.
+# Set on simulated laps, for a new lap to be 98% covered in about 99 runs of 100.
 _PER_GAP, _PER_SPREAD = 1.3, 1.25
 _POOLING_LOSS = 0.4  # cells by which pooling draws the outermost pass in
 _MOSTLY = 0.6  # the share of the driving that must have another pass beside it
@@ -54,5 +54,6 @@ def _of_band(seen: Survey, met: Array, least: float) -> Scale:
     # A new pass has one more neighbour than each of these had, which matters when they are few.
     gap *= min(1.0, 1.1 * (passes - 1) / passes)
     # With many laps the gaps vanish, but the band's own width still limits the detail.
-    width = _PER_SPREAD * np.median(seen.spread[met]) + _POOLING_LOSS * least / CELLS_PER_RADIUS
+    spread = np.sqrt(np.mean(seen.spread[met] ** 2))
+    width = _PER_SPREAD * spread + _POOLING_LOSS * least / CELLS_PER_RADIUS
     return Scale(float(max(least, gap, width)), passes)
