@@ -99,6 +99,12 @@ def polyline(corners, speed=1.0, rate=20.0, noise=0.0, seed=0):
     return Recording.from_arrays(t, xy + np.random.default_rng(seed).normal(0, noise, xy.shape))
 
 
+def ring(radius, laps, speed=10.0, rate=10.0):
+    t = np.arange(0, laps * 2 * np.pi * radius / speed, 1 / rate)
+    angle = speed * t / radius
+    return Recording.from_arrays(t, radius * np.column_stack([np.cos(angle), np.sin(angle)]))
+
+
 def street_grid(turns=150, seed=0):
     """A random drive through three blocks by two, 100 m each: six loops."""
     rng, route = np.random.default_rng(seed), [(0, 0), (1, 0)]

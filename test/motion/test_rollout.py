@@ -195,6 +195,17 @@ def test_a_clearance_is_kept(model, options):
     assert model.rollout([100, 0], 100.0, clearance=50).status[0] == Status.BLOCKED
 
 
+def test_a_clearance_that_rules_out_every_driven_line_leads_between_them():
+    lanes = [scenes.ring(100 + offset, laps=2) for offset in (0, 4)]
+    model = tm.learn(scenes.one_after_another(*lanes), bandwidth=3.0)
+    assert model.edge_distance(model.centres).max() < 4
+    mean, sample = (model.rollout([100, 0], 90.0, clearance=4.0, seed=s) for s in (None, 0))
+    lap = model.rollout([100, 0], goal=[100, 0], clearance=4.0)
+    assert [p.status[0] for p in (mean, sample, lap)] == [Status.OK, Status.OK, Status.REACHED_GOAL]
+    for paths in (mean, sample, lap):
+        assert np.abs(np.linalg.norm(along_segments(paths), axis=1) - 102).max() < 1
+
+
 def test_random_samples_are_seeded_and_spread_like_the_laps(model):
     first, again, other = (model.rollout([[-100, 70]] * 200, 12.0, seed=s) for s in (1, 1, 2))
     assert np.array_equal(first.positions, again.positions)

@@ -30,22 +30,24 @@ class Flow:
         self.cells, self.support, self.clearance, self.sign = cells, support, clearance, sign
         self.fence = support.fence(clearance)
         radius, centres = support.radius, support.centres
-        self.road_map = RoadMap(cells, self.fence, radius, sign)
+        #: Where a path may pass for each centre: a wide clearance can rule out every line driven.
+        self._havens = havens = support.eased_in(centres, clearance)
+        self.road_map = RoadMap(cells.placed_at(havens), self.fence, radius, sign)
         prospects = self.road_map.prospects(centres, sign * cells.headings)
         favour = np.maximum(prospects / max(prospects.max(), 1e-9), 0.1) ** 4
         seen = survey(cells.weighted(favour), 2 * radius)
-        anchors = centres + seen.pull
-        anchors = np.where(allowed(self.fence, anchors, anchors)[:, None], anchors, centres)
+        anchors = support.eased_in(centres + seen.pull, clearance)
+        anchors = np.where(allowed(self.fence, anchors, anchors)[:, None], anchors, havens)
         self.busiest = anchors[seen.passes.argmax()]
         #: About the length of the roads, each counted once.
         self.length = float(np.sum(cells.metres * favour / np.maximum(seen.passes, favour)))
-        self._roomy = allowed(self.fence, centres, centres)
+        self._roomy = allowed(self.fence, havens, havens)
         # Weighting by distance makes the mean of slowness the time that a lap takes.
         weights = cells.metres * favour * seen.passes * np.where(self._roomy, 1, 1e-3)
         speed_spread = np.sqrt(seen.pace_spread**2 + cells.speed_variances / cells.speeds**2)
         columns = [weights / weights.max(), 1 / cells.speeds, speed_spread, seen.spread]
         self.table = table = np.column_stack([*columns, sign * cells.headings, anchors])
-        wide, wide_rows = build_index(centres, 2.5 * radius)
+        wide, wide_rows = build_index(havens, 2.5 * radius)
         balls, edge, gap = self.fence
         #: What `integrate` takes.
         self.field = (tuple(balls), tuple(edge), gap, table, tuple(wide), wide_rows)
@@ -57,8 +59,8 @@ class Flow:
 
     @cached_property
     def refuges(self) -> Any:
-        """The centres that keep the clearance, as a tree."""
-        return tree(self.support.centres[self._roomy if self._roomy.any() else slice(None)])
+        """The havens that keep the clearance, as a tree."""
+        return tree(self._havens[self._roomy if self._roomy.any() else slice(None)])
 
     def place(self, x: Array, headings: Array, tolerance: float) -> tuple[Array, Array, Array]:
         """`x` moved in where needed, the heading of its branch, and its status so far."""
@@ -91,7 +93,8 @@ def _place(field: Any, x: Array, headings: Array, scratch: Any, status: Array) -
             copy(headings[i], wanted, k)
             pick_branch(fence.balls, guide.table, x[i], headings[i], work.inner)
             if dot(wanted, headings[i], k) < -SAME_WAY:  # perhaps the next lane goes that way
-                row = find_way_on(fence, guide, x[i], wanted, work.outer, work.inner)
-                if row >= 0 and dot(wanted, guide.table[row, HEADING:], k) > SAME_WAY:
-                    copy(guide.table[row, HEADING:], headings[i], k)
+                haven = find_way_on(fence, guide, x[i], wanted, work.outer, work.inner)
+                onward = guide.table[guide.wide_rows[max(haven, 0)], HEADING:]
+                if haven >= 0 and dot(wanted, onward, k) > SAME_WAY:
+                    copy(onward, headings[i], k)
     return everywhere

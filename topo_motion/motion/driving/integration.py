@@ -150,12 +150,13 @@ def _stride(fence: Fence, guide: Guide, orders: Orders, work: Work, left: float)
         if seconds * numbers[_SPEED] > 1.01 * _SHORTEST * radius:
             numbers[_STRIDE] = max(seconds * numbers[_SPEED] / 2, _SHORTEST * radius)
             continue
-        row = find_way_on(fence, guide, x, facing, outer, work.inner)
-        if row < 0:
-            return 0.0, _END if row == -1 or fence.clearance == 0 else _BLOCKED
+        haven = find_way_on(fence, guide, x, facing, outer, work.inner)
+        if haven < 0:
+            return 0.0, _END if haven == -1 or fence.clearance == 0 else _BLOCKED
+        row = guide.wide_rows[haven]
         copy(guide.table[row, HEADING:], mean[HEADING:], k)
         for axis in range(k):
-            way[axis] = balls.points[row, axis] - x[axis]
+            way[axis] = guide.wide.points[haven, axis] - x[axis]
         speed, to_goal = 1 / guide.table[row, SLOWNESS], np.inf
         length = min(seconds * speed, np.sqrt(dot(way, way, k)), to_go)
         normalise(way, k)

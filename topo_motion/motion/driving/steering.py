@@ -24,7 +24,7 @@ class Guide(NamedTuple):
     """What the centres of the support say about driving."""
 
     table: Array  # a row for each point of the fence's balls
-    wide: Index  # the same centres, at a radius that spans any gap in the support
+    wide: Index  # the same centres, eased in from the fence, at a radius that spans any gap
     wide_rows: Array  # the row of each of its points
 
 
@@ -112,7 +112,7 @@ def wander(waves: Array, driven: float, radius: float, mean: Array, k: int) -> N
 def find_way_on(
     fence: Fence, guide: Guide, x: Array, heading: Array, outer: Buffers, inner: Buffers
 ) -> int:
-    """Where the flow gives out: the row of the best centre that lies ahead and in plain view.
+    """Where the flow gives out: the best point of `guide.wide` ahead and in plain view.
 
     Returns -1 if there is none ahead, and -2 if only the fence hides it.
     """
@@ -127,7 +127,7 @@ def find_way_on(
         score = 2 * cosine + ahead / np.sqrt(apart(x, centre, k)) - outer.squared[hit]
         if score > best_score:
             if allows(fence, x, centre, inner):
-                best, best_score = row, score
+                best, best_score = int(outer.found[hit]), score
             elif best < 0:
                 best = -2
     return best

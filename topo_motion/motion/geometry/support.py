@@ -13,6 +13,8 @@ from topo_motion.errors import InputError
 from topo_motion.motion.geometry.confinement import Fence, allowed
 from topo_motion.motion.geometry.edges import SPACING, Edge, trace_edge
 
+_ELBOW_ROOM = 0.25  # radii beyond a clearance, so that paths need not graze the fence
+
 
 class Support:
     """The open balls of `index`."""
@@ -66,6 +68,21 @@ class Support:
         return Fence(
             self.index, build_index(self.edge.points, clearance + self.radius)[0], clearance
         )
+
+    def eased_in(self, x: Array, clearance: float) -> Array:
+        """`x`, moved from the edge towards room for `clearance`, as far as the width allows."""
+        wanted = clearance + _ELBOW_ROOM * self.radius
+        if not self.planar or wanted <= self.radius:  # every centre has that much
+            return x
+        edge, x = tree(self.edge.points), x.copy()
+        for share in (1.0, 0.5, 0.5, 0.25):
+            depth, nearest = edge.query(x)
+            tight = np.flatnonzero(depth < wanted)
+            inward = directions(x[tight] - self.edge.points[nearest[tight]])
+            trials = x[tight] + share * (wanted - depth[tight, None]) * inward
+            deeper = edge.query(trials)[0] > depth[tight]
+            x[tight[deeper]] = trials[deeper]
+        return x
 
     def move_inside(self, x: Array, fence: Fence, refuges: Any) -> tuple[Array, Array]:
         """Each of `x` taken towards the nearest of `refuges`, a tree, until `fence` allows it.
