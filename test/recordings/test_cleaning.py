@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scenes import drift, parked_first, polyline, shifted, with_bursts, without
-from scipy.interpolate import make_smoothing_spline
 
 from topo_motion import Recording
 from topo_motion.recordings.cleaning.track import clean
@@ -30,12 +29,24 @@ def test_velocities_are_estimated_at_any_rate(rate, tolerance):
     assert np.sqrt(np.mean((track.velocities - drive.velocities) ** 2)) < tolerance
 
 
+def cross_validated_spline(t, y):
+    """The cubic smoothing spline of least generalised cross-validation score, by Reinsch's form."""
+    h = np.diff(t)
+    bend = np.diff(np.diff(np.eye(len(t)), axis=0) / h[:, None], axis=0)
+    gram = np.diag(h[:-1] + h[1:]) / 3 + (np.diag(h[1:-1], 1) + np.diag(h[1:-1], -1)) / 6
+    roughness, modes = np.linalg.eigh(bend.T @ np.linalg.solve(gram, bend))
+    parts = modes.T @ y
+    lost = 1 - 1 / (1 + np.logspace(-3, 3, 61)[:, None] * roughness)
+    best = np.argmin(lost**2 @ (parts**2).sum(axis=1) / lost.sum(axis=1) ** 2)
+    return y - modes @ (lost[best, :, None] * parts)
+
+
 def test_smoothing_is_no_worse_than_a_cross_validated_spline():
     t = np.cumsum(np.random.default_rng(0).uniform(0.05, 0.15, 1500))
     truth = np.column_stack([30 * np.cos(t / 3), 20 * np.sin(t / 3)])
     seen = truth + np.random.default_rng(1).normal(0, 0.4, truth.shape)
     track = clean(Recording.from_arrays(t, seen))
-    spline = np.column_stack([make_smoothing_spline(t, axis)(t) for axis in seen.T])
+    spline = cross_validated_spline(t, seen)
     assert np.std(track.positions - truth[track.rows]) < np.std(spline - truth)
     assert track.scatter == pytest.approx(2.576 * 0.4, rel=0.1)
 

@@ -110,28 +110,28 @@ def test_four_clients_get_whole_confined_answers_during_relearning(start, typed,
     rig = start(bandwidth=model.bandwidth, datum=[59.35, 18.07])
     rig.send("fix", fixes(drive.recording, slice(2500)))
     assert rig.trigger("learn").success
-    finished = []
+    finished, answers = [], [0] * 4
 
     def ask(seed):
-        starts, answers = drive.positions[seed:500:100].ravel().tolist(), 0
+        starts = drive.positions[seed:500:100].ravel().tolist()
         with Client(rig.namespace) as client:
-            while not finished or not answers:
-                fields = {"starts": starts, "duration": 20.0, "sample": True, "seed": answers}
+            while not finished:
+                fields = {"starts": starts, "duration": 20.0, "sample": True, "seed": sum(answers)}
                 reply = client.call("integrate", typed.Integrate, **fields)
                 assert list(reply.status) == [reply.OK] * 5
                 assert list(reply.lengths) == [len(reply.t)] * 5
                 assert reply.t[-1] == pytest.approx(20)
                 check = client.call("query", typed.Query, positions=reply.positions)
                 assert set(check.status) == {check.INSIDE}
-                answers += 1
-        return answers
+                answers[seed] += 1
 
     with ThreadPoolExecutor(4) as pool:
-        asking = pool.map(ask, range(4))
+        asking = [pool.submit(ask, seed) for seed in range(4)]
         try:
-            for kernel in ("conic", "epanechnikov") * 3:
-                assert rig.set("kernel", kernel).successful
-                assert rig.trigger("learn").success
+            while min(answers) < 20 and not any(client.done() for client in asking):
+                for kernel in ("conic", "epanechnikov"):
+                    assert rig.set("kernel", kernel).successful
+                    assert rig.trigger("learn").success
         finally:
             finished.append(True)
-        assert min(asking) > 1
+    assert [client.result() for client in asking] == [None] * 4
