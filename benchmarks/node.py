@@ -19,9 +19,9 @@ from std_srvs.srv import Empty
 
 from benchmarks.harness import Row, best_of
 from topo_motion.motion.learning import learn
-from topo_motion.recordings.simulation import simulate_laps
+from topo_motion.recordings.simulation import DATUM, simulate_laps
 from topo_motion.ros.remote import Client, RemoteNode
-from topo_motion.ros.simulator import DATUM, endless_fixes
+from topo_motion.ros.simulator import endless_fixes
 from topo_motion_msgs.srv import Integrate
 
 RATE = 100.0

@@ -21,9 +21,9 @@ from benchmarks.harness import Row
 from topo_motion.errors import ReadError
 from topo_motion.motion.learning import learn
 from topo_motion.motion.model import load
-from topo_motion.recordings.simulation import simulate_drive, simulate_laps
+from topo_motion.recordings.simulation import DATUM, simulate_drive, simulate_laps
 from topo_motion.ros.remote import RemoteNode
-from topo_motion.ros.simulator import DATUM, endless_fixes
+from topo_motion.ros.simulator import endless_fixes
 
 RATE = 5.0  # fixes a simulated second
 BURST, PAUSE = 20, 0.004  # fixes, and the seconds after them

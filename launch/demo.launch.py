@@ -7,6 +7,7 @@ from launch_ros.actions import Node
 from launch_ros.substitutions import FindPackageShare
 
 from launch import LaunchDescription
+from topo_motion.recordings.simulation import DATUM
 
 
 def generate_launch_description():
@@ -21,6 +22,9 @@ def generate_launch_description():
             ),
             DeclareLaunchArgument(
                 "learn_period", default_value="2", description="Seconds between relearns."
+            ),
+            DeclareLaunchArgument(
+                "datum", default_value=str(list(DATUM)), description="The origin of the map."
             ),
             IncludeLaunchDescription(PythonLaunchDescriptionSource(node)),
             Node(

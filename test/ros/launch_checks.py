@@ -39,6 +39,7 @@ class Running(unittest.TestCase):
             client.until(lambda: client.status("model").get("betti") == "1,1")
             grids = client.listen("topo_motion/support", OccupancyGrid, LATCHED)
             (grid,) = client.until(lambda: grids)
+            assert client.plan((0, 0), (270, 0), tolerance=2.0).poses  # as in docs/planners.md
         assert (grid.header.frame_id, grid.info.resolution) == ("site", 0.5)
 
 

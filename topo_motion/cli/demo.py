@@ -17,10 +17,9 @@ from topo_motion.export.sheet import save_picture
 from topo_motion.motion.settings import Settings
 from topo_motion.recordings.bag_writing import write_bag
 from topo_motion.recordings.recording import Recording
-from topo_motion.recordings.simulation import simulate_drive
+from topo_motion.recordings.simulation import DATUM, simulate_drive
 
 _LAPS = 10
-_DATUM = (59.35, 18.07)
 
 
 def run(given: Namespace) -> None:
@@ -51,7 +50,7 @@ def _unused_names(folder: Path) -> list[Path]:
 
 def _laps_with_a_mistake() -> Recording:
     """On its fourth lap the car runs wide, across the grass, which the model must not pave."""
-    drive = simulate_drive(laps=_LAPS, datum=_DATUM)
+    drive = simulate_drive(laps=_LAPS, datum=DATUM)
     recording, course = drive.recording, drive.course
     wide = np.exp(-(((recording.t / drive.lap_time - 3.72) / 0.022) ** 2))
     forward = drive.velocities[wide.argmax()]

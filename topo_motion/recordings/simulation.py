@@ -14,6 +14,7 @@ from topo_motion.recordings.geodesy import Projection
 from topo_motion.recordings.recording import Recording
 
 MAX_FIXES = 20_000_000
+DATUM = (59.35, 18.07)  # where the demos place their course
 TOP_SPEED, GRIP, ACCELERATION, BRAKING = 50.0, 11.0, 5.0, 9.0  # SI units
 DRIFT_SECONDS = 20.0
 USED_WIDTH = 0.85  # the rest is the vehicle's own half width on each side

@@ -15,10 +15,9 @@ from sensor_msgs.msg import NavSatFix
 from topo_motion.arrays import positive
 from topo_motion.recordings.courses import COURSES
 from topo_motion.recordings.geodesy import Projection
-from topo_motion.recordings.simulation import simulate_laps
+from topo_motion.recordings.simulation import DATUM, simulate_laps
 from topo_motion.ros.conversions import fix_message, stamp
 
-DATUM = (59.35, 18.07)
 _LAPS_AT_A_TIME = 50
 _PERIOD = 0.01
 
