@@ -61,7 +61,7 @@ class Cubes:
         self._cells = []
         for k in range(d + 1):
             cells = np.flatnonzero((dimensions == k) & (self._levels < math.inf)).astype(np.int32)
-            cells = cells[np.argsort(self._levels[cells], kind="stable")]
+            cells = cells[np.argsort(self._levels[cells])]
             self._ranks[cells] = np.arange(len(cells))
             self._cells.append(cells)
 
