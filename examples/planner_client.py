@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import rclpy
+from rclpy.qos import QoSProfile
 
 from topo_motion_msgs.srv import Integrate
 
@@ -16,7 +17,10 @@ SAMPLES = 20
 def main(x: str, y: str) -> None:
     rclpy.init()
     node = rclpy.create_node("planner")
-    client = node.create_client(Integrate, "topo_motion/integrate")
+    # With Fast DDS, the replies to other clients pass through this queue too.
+    client = node.create_client(
+        Integrate, "topo_motion/integrate", qos_profile=QoSProfile(depth=1000)
+    )
     if not client.wait_for_service(timeout_sec=60):
         sys.exit("no node offers topo_motion/integrate")
 
@@ -36,4 +40,6 @@ def main(x: str, y: str) -> None:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 3:
+        sys.exit(__doc__)
     main(*sys.argv[1:3])

@@ -1,6 +1,7 @@
 """Simulated driving for the tests: road layouts, and the faults that real logs have."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from scipy.signal import lfilter
@@ -99,13 +100,22 @@ def polyline(corners, speed=1.0, rate=20.0, noise=0.0, seed=0):
     return Recording.from_arrays(t, xy + np.random.default_rng(seed).normal(0, noise, xy.shape))
 
 
+def stop_and_turn(corners, seed=0):
+    """A robot that brakes to a halt at each corner, which it misses by centimetres."""
+    rng, phase = np.random.default_rng(seed), np.linspace(0, 1, 200, endpoint=False)[:, None]
+    corners = np.array(corners, float) + rng.normal(0, 0.03, np.shape(corners))
+    eased = (1 - np.cos(np.pi * phase)) / 2
+    xy = np.concatenate([a + eased * (b - a) for a, b in pairwise(corners)])
+    return Recording.from_arrays(np.arange(len(xy)) / 20, xy + rng.normal(0, 0.002, xy.shape))
+
+
 def ring(radius, laps, speed=10.0, rate=10.0):
     t = np.arange(0, laps * 2 * np.pi * radius / speed, 1 / rate)
     angle = speed * t / radius
     return Recording.from_arrays(t, radius * np.column_stack([np.cos(angle), np.sin(angle)]))
 
 
-def street_grid(turns=150, seed=0):
+def street_grid(turns=150, seed=0, lane=0.0, noise=0.7):
     """A random drive through three blocks by two, 100 m each: six loops."""
     rng, route = np.random.default_rng(seed), [(0, 0), (1, 0)]
     for _ in range(turns):
@@ -117,8 +127,10 @@ def street_grid(turns=150, seed=0):
     rounded = np.column_stack(
         [np.convolve(a, np.ones(15) / 15, "valid") for a in sharp.positions.T]
     )
+    ahead = np.gradient(rounded, axis=0)
+    rounded += lane * ahead @ [[0, -1], [1, 0]] / np.linalg.norm(ahead, axis=1, keepdims=True)
     return Recording.from_arrays(
-        sharp.t[: len(rounded)], rounded + drift(len(rounded), 20, 0.7, 10, seed)
+        sharp.t[: len(rounded)], rounded + drift(len(rounded), 20, noise, 10, seed)
     )
 
 

@@ -25,6 +25,7 @@ SHAPES = {
     "two laps": (lambda: simulate_laps(laps=2), (1, 1)),
     "two-way road": (lambda: scenes.both_ways(1.0), (1, 0)),
     "streets": (scenes.street_grid, (1, 6)),
+    "two-way streets": (lambda: scenes.street_grid(400, lane=1.75, noise=0.2), (1, 6)),
     "pit lane": (lambda: oval_with_side_road([2, 5, 8]), (1, 2)),
     "pit lane used twice": (lambda: oval_with_side_road([2, 5]), (1, 2)),
     "stray pass": (lambda: oval_with_side_road([4]), (1, 1)),
@@ -93,6 +94,14 @@ def test_a_stray_pass_is_trimmed_and_a_side_road_is_not():
     assert "Trimmed" in stray.describe()
     assert used.edge_distance(beside)[0] > -1
     assert not used.contains([[100, -15]])[0]
+
+
+def test_a_slow_pit_lane_keeps_its_ends_beside_many_laps():
+    laps = oval_with_side_road([9, 19], laps=40, offset=40.0)
+    x, y = laps.positions.T
+    slowly = np.cumsum(np.diff(laps.t, prepend=0) * np.where(y < -6, 3, 1))
+    model = tm.learn(tm.Recording.from_arrays(slowly, laps.positions))
+    assert model.contains(laps.positions[(y < -6) & (x > 0)]).all()
 
 
 def test_a_chance_gap_between_passes_does_not_widen_the_whole_course():

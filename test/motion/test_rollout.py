@@ -169,6 +169,41 @@ def test_corners_turned_on_the_spot_are_followed(corners):
     assert model.rollout([1, 0], goal=[1, 0]).status[0] == Status.REACHED_GOAL
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_goals_are_reached_where_a_robot_turned_off_on_the_spot(seed):
+    round_trip = [(0, 0), (3, 0), (6, 0), (6, 2), (9, 2), (6, 2), (6, 4), (3, 4), (0, 4)]
+    laps = scenes.stop_and_turn(round_trip * 6, seed)
+    model = tm.learn(laps)
+    assert model.rollout([3, 0], goal=[8, 2]).status[0] == Status.REACHED_GOAL
+    corners = laps.positions[[1600, 1800, 3400]]
+    assert (model.rollout(corners, goal=corners).status == Status.REACHED_GOAL).all()
+
+
+def test_with_no_heading_a_path_sets_off_towards_its_goal():
+    model = tm.learn(scenes.both_ways(0.0))
+    paths = model.rollout([[250, 130]] * 2, goal=[[110, 8], [560, 70]])
+    assert (paths.status == Status.REACHED_GOAL).all()
+
+
+def test_a_goal_outside_is_reached_only_within_its_tolerance(model):
+    goal = model.centres[model.centres[:, 1].argmin()] - [0, model.bandwidth + 1]
+    near, exact = (model.rollout([-100, 70], goal=goal, goal_tolerance=t) for t in (2.0, 0.5))
+    assert (near.status[0], exact.status[0]) == (Status.REACHED_GOAL, Status.GOAL_UNREACHABLE)
+    assert np.linalg.norm(near.positions[0, -1] - goal) <= 2
+
+
+@pytest.mark.parametrize("dt", [0.3, 0.6, 5.0, 1e8, 1e300])
+def test_a_path_ends_at_its_duration_whatever_the_step(model, dt):
+    paths = model.rollout([100, 0], 1.0, dt)
+    assert paths.t[-1] == pytest.approx(1)
+    assert paths.t[1] <= dt
+
+
+def test_too_many_routes_are_refused_before_they_are_planned(model):
+    with pytest.raises(tm.LimitError):
+        model.rollout(anywhere(model, 300_000), goal=anywhere(model, 300_000, seed=1))
+
+
 def test_a_start_just_outside_is_moved_in_and_a_far_one_is_not(model):
     edge = model.centres[model.centres[:, 1].argmin()] - [0, model.bandwidth]
     starts = [edge - [0, 0.5], edge - [0, 20], [1e300, 0]]

@@ -319,6 +319,26 @@ def test_the_topic_that_does_not_drift_is_chosen_and_named(tmp_path):
     assert read(bag).source.endswith("(topic /odom)")
 
 
+def test_a_receiver_that_only_drifts_or_is_mostly_blind_gives_way(tmp_path):
+    def chosen(name, degrees, seen=60):
+        rows = [("/odom", make.odometry(1 + i, (2.0 * i, 0, 0))) for i in range(60)]
+        places = [(48 + degrees * i, 8, 0) for i in range(60)]
+        rows += [("/fix", make.fix(1 + i, p, status=-(i >= seen))) for i, p in enumerate(places)]
+        return read(write(tmp_path / name, rows)).source.split()[-1]
+
+    assert chosen("driving", 2e-5) == "/fix)"
+    assert chosen("base", 3e-7) == chosen("indoors", 2e-5, seen=5) == "/odom)"
+
+
+@pytest.mark.parametrize(("correction", "frame"), [(0.0, "odom"), (0.01, "map")])
+def test_odometry_gives_way_to_a_localiser_that_corrects_it(tmp_path, correction, frame):
+    rows = [("/odom", make.odometry(1 + i, (i, 0, 0))) for i in range(30)]
+    for i in range(30):
+        links = ("map", "odom", (0, correction * i, 0)), ("odom", "base_link", (i, 0, 0))
+        rows.append(("/tf", make.tf(1 + i, *links)))
+    assert read(write(tmp_path / "bag", rows)).frame_id == frame
+
+
 def test_choices_are_listed_ready_to_paste(tmp_path):
     bag = topics(tmp_path / "a", front=make.fix, rear=make.fix)
     for topic in (None, "/middle"):

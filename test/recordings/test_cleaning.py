@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scenes import drift, parked_first, polyline, shifted, with_bursts, without
+from scenes import drift, parked_first, polyline, ring, shifted, with_bursts, without
 
 from topo_motion import Recording
 from topo_motion.recordings.cleaning.track import clean
@@ -72,6 +72,37 @@ def test_a_lasting_jump_splits_the_track_and_loses_nothing():
     track = clean(shifted(LAPS, (LAPS.t[:, None] > 70) * [0, 40]))
     assert len(track.t) == len(LAPS)
     assert list(track.t[:-1][~track.joined]) == [pytest.approx(70)]
+
+
+@pytest.mark.parametrize("size", [0.01, 0.04])
+def test_a_localisers_corrections_are_no_faults(size):
+    laps = ring(2.0, laps=5, speed=0.3, rate=20)
+    corrections = np.random.default_rng(0).normal(0, size, laps.positions.shape)
+    track = clean(shifted(laps, corrections[np.arange(len(laps)) // 25]))
+    assert len(track.t) > 0.99 * len(laps)
+    assert track.joined.all()
+
+
+@pytest.mark.parametrize("batch", [2, 4, 10])
+def test_stamps_taken_as_batches_arrive_are_spread(batch):
+    rows = np.arange(len(LAPS))
+    track = clean(rows_of(rows, LAPS.t[rows // batch * batch] + rows % batch * 1e-4))
+    assert np.allclose(track.t, LAPS.t)
+
+
+def test_a_logger_that_skips_fixes_on_straights_leaves_no_gaps():
+    drive = simulate_drive("oval", 3, rate=1, noise=0.1, speed=4.0)
+    straight = np.abs(drive.positions[:, 0] - 100) < 90
+    track = clean(without(drive.recording, straight & (np.arange(len(straight)) % 8 > 0)))
+    assert (track.gaps, track.dropped) == (0, {})
+
+
+def test_a_steady_crawl_round_a_yard_is_not_standing():
+    circle = ring(8.0, laps=1, speed=1.5)
+    approach = np.column_stack([np.full(3000, 8.0), 3.0 * np.arange(-3000, 0)])
+    approach[:, 1] *= 1 - 0.95 * np.exp(approach[:, 1] / 300)
+    xy = np.vstack([approach, circle.positions])
+    assert clean(Recording.from_arrays(np.arange(len(xy)) / 10, xy)).dropped.get("standing", 0) < 5
 
 
 def test_a_loggers_mark_for_unknown_is_dropped():

@@ -33,6 +33,24 @@ def check(recording):
         np.testing.assert_allclose(found, DEGREES, atol=2e-7, rtol=0)
 
 
+def test_hemispheres_in_columns_of_their_own(load):
+    lat, lon = np.abs(DEGREES).T
+    check(load("t,lat,N/S,lon,E/W\n" + lines(T, lat, "N" * 40, lon, "W" * 40)))
+
+
+def test_degrees_and_minutes_run_together(load):
+    whole = np.trunc(DEGREES)
+    text = "t,lat,lon\n" + lines(T, *(100 * whole + 60 * (DEGREES - whole)).T)
+    with pytest.raises(ReadError, match=r"lat\[ddmm\]"):
+        load(text)
+    check(load(text, columns="lat=lat[ddmm],lon=lon[ddmm]"))
+
+
+def test_whole_seconds_of_a_slow_robot_are_not_milliseconds(load):
+    t = np.arange(0, 600, 2)
+    assert load("t,x,y\n" + lines(t, 5 * np.cos(t / 100), 5 * np.sin(t / 100))).t[1] == 2
+
+
 ROWS = lines(T, *XY.T)
 CLEAN = "t,x,y\n" + ROWS
 SAVED = {

@@ -10,7 +10,7 @@ from launch_ros.actions import SetRemap
 from nav_msgs.msg import OccupancyGrid
 
 from launch import LaunchDescription
-from topo_motion.ros.node import LATCHED
+from topo_motion.ros.qos import LATCHED
 from topo_motion.ros.remote import Client
 
 NAMESPACE = "/launched"

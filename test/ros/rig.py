@@ -14,7 +14,7 @@ from sensor_msgs.msg import NavSatFix
 from std_srvs.srv import Trigger
 
 from topo_motion.ros.conversions import stamp
-from topo_motion.ros.node import LATCHED
+from topo_motion.ros.qos import LATCHED
 from topo_motion.ros.remote import RemoteNode, path_table
 
 OK, WARN, ERROR = b"\x00", b"\x01", b"\x02"

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -62,6 +63,44 @@ def test_it_learns_by_itself_from_odometry_and_rests_when_the_vehicle_does(start
     before = rig.status("model")["models learned"]
     time.sleep(1.5)
     assert rig.status("model")["models learned"] == before
+
+
+def test_positions_held_between_slow_fixes_lose_nothing_to_chunking(start):
+    slow = simulate_laps(laps=5, rate=1, datum=(59.35, 18.07))
+    rows = np.arange(10 * len(slow))
+    held = replace(slow, t=rows / 10, positions=slow.positions[rows // 10])
+    rig = start()
+    rig.send("fix", fixes(held))
+    assert samples_in_model(rig) == len(slow)
+
+
+def test_a_stray_first_fix_does_not_become_the_datum(start, drive):
+    rig, laps = start(), fixes(drive.recording, SOME)
+    laps[0].latitude, laps[0].longitude = 35.68, 139.7
+    rig.send("fix", laps[:1])
+    assert not rig.trigger("learn").success
+    rig.send("fix", laps[1:])
+    assert rig.trigger("learn").success
+    assert rig.reports("model", "serving")["datum"].startswith("59.35")
+
+
+def test_a_restart_keeps_to_the_source_that_the_model_came_from(start, drive, tmp_path):
+    rig, laps = start(model_path=tmp_path / "live.topo"), drive.recording
+    rig.send("fix", fixes(laps, SOME))
+    assert rig.trigger("learn").success
+    assert rig.trigger("save").success
+    assert rig.stop() == 0
+    rig = start(model_path=tmp_path / "live.topo")
+    rig.send("odom", poses(laps.t[:20], laps.positions[:20], kind=Odometry))
+    assert rig.status("samples")["dropped: another source"] == "20"
+
+
+def test_a_bandwidth_too_small_to_use_costs_no_samples(start, drive):
+    rig, laps = start(bandwidth=1e-4), drive.recording
+    rig.send("pose", poses(laps.t[SOME], laps.positions[SOME]))
+    assert "over the limit" in rig.trigger("learn").message
+    assert rig.set("bandwidth", "auto").successful
+    assert samples_in_model(rig) > 1990
 
 
 def test_three_dimensions(start, drive):
@@ -147,8 +186,7 @@ def test_driving_after_a_reset_replaces_the_model_at_a_restart(start, model_file
     assert rig.trigger("reset").success
     rig.send("pose", poses(laps.t[:700], laps.positions[:700], "yard"))
     assert rig.stop() == 0
-    rig = start(model_path=path, auto_learn=True, learn_period=0.1)
-    assert rig.latched("support", OccupancyGrid, lambda grid: grid.header.frame_id == "yard").data
+    assert start(model_path=path).call("get_map", GetMap).map.header.frame_id == "yard"
 
 
 def test_a_model_file_that_does_not_open_is_never_overwritten(start, drive, tmp_path):

@@ -108,6 +108,17 @@ def test_plans_between_any_two_places_end_within_tolerance_in_free_cells(serving
         assert not cells_under(grid, densely(path)).any()
 
 
+def test_a_goal_in_an_outermost_free_cell_is_met_within_a_fine_tolerance(serving):
+    grid = serving.call("get_map", GetMap).map
+    across = np.column_stack([np.full(400, 150.1), np.linspace(-20, 0, 400)])
+    edge = across[np.argmax(cells_under(grid, across) == 0)]
+    goal = (np.floor(edge / grid.info.resolution) + 0.5) * grid.info.resolution
+    path = points(serving.plan((0, 0), goal, tolerance=0.05))
+    assert np.linalg.norm(path[-1] - goal) <= 0.05
+    assert not cells_under(grid, densely(path)).any()
+    assert not serving.plan((0, 0), goal - (0, 2), tolerance=0.05).poses
+
+
 @pytest.mark.parametrize(
     ("start", "goal", "cause"),
     [

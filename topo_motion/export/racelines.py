@@ -46,7 +46,7 @@ def _evenly(lap: Lap) -> tuple[Array, Array]:
     """Even distances, and x, y, speed, right and left width there. A closed lap is closed."""
     from scipy.interpolate import CubicSpline
 
-    if lap.positions.shape[1] < 2 or len(lap.t) < 4:
+    if lap.positions.shape[1] < 2 or len(np.unique(lap.positions[:, :2], axis=0)) < 4:
         raise InputError("this model has no lap or path to export; look at it with `plot`")
     table = np.column_stack(
         [lap.positions[:, :2], lengths(lap.velocities[:, :2]), lap.right, lap.left]

@@ -18,7 +18,7 @@ from topo_motion.motion.driving.branches import branch_velocities
 from topo_motion.motion.driving.flow import Flow
 from topo_motion.motion.driving.laps import Lap, typical_lap
 from topo_motion.motion.driving.paths import Paths
-from topo_motion.motion.driving.rollout import MOST_POINTS, Request, roll_out
+from topo_motion.motion.driving.rollout import MOST_POINTS, Request, fitted_step, roll_out
 from topo_motion.motion.fitting.selection import Fit
 from topo_motion.motion.geometry.grid import Grid, occupancy_grid
 from topo_motion.motion.geometry.support import Support
@@ -134,13 +134,14 @@ class MotionModel:
         if seed is not None and not (isinstance(seed, int | np.integer) and seed >= 0):
             raise InputError(f"seed must be a whole number, zero or more, not {seed!r}")
         starts = self._points(starts, "starts")
+        duration = _amount(duration, "duration", math.inf)
         request = Request(
             starts,
             np.zeros_like(starts)
             if headings is None
             else self._beside(starts, headings, "headings"),
-            positive(dt, "dt"),
-            _amount(duration, "duration", math.inf),
+            fitted_step(positive(dt, "dt"), duration),
+            duration,
             _amount(distance, "distance", math.inf),
             None if goal is None else self._beside(starts, goal, "goal"),
             _amount(goal_tolerance, "goal_tolerance", 0.0),

@@ -9,6 +9,7 @@ import numpy as np
 from topo_motion.arrays import Array
 
 NO_FIX = "no fix"
+METRES_A_DEGREE = 111_000.0  # roughly
 
 
 @dataclass(frozen=True, eq=False)

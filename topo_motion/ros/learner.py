@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from topo_motion.errors import LearningError, TopoMotionError
+from topo_motion.errors import LearningError, LimitError, TopoMotionError
 from topo_motion.motion.learning import learn
 from topo_motion.motion.model import MotionModel
 from topo_motion.motion.pooling.summary import Summary, summarize
@@ -76,9 +76,13 @@ class Learner:
         if self.summary is None:
             return "there is no model yet; waiting for samples"
         self.summary = summarize_source(self.summary, self._settings)  # takes up a given datum
-        if self._model is not None and self._model.settings == self._settings:
+        model = self._model
+        if model and (model.settings, self._frame_of(model.summary)) == (
+            self._settings,
+            self.frame_id,
+        ):
             return self.republish()
-        self._model = None  # it must not be served if other settings are asked for
+        self._model = None  # it must not be served for other settings, or in another frame
         return self.learn(Chunk([], "", ""))
 
     def load(self) -> str:
@@ -97,7 +101,10 @@ class Learner:
         return f"going on from {samples.fixes:,} samples gathered before"
 
     def absorb(self, chunk: Chunk) -> str:
-        self.summary = self._with(chunk)
+        try:
+            self.summary = self._with(chunk)
+        except LimitError:  # a tiny bandwidth must not cost the samples
+            self.summary = self._with(chunk, bandwidth="auto")
         self._store.keep_samples(self.summary)
         return ""
 
@@ -147,14 +154,13 @@ class Learner:
         least = self.served.model.bandwidth if self.served else 0.0
         return abs(summary.distance - distance) > least or tried not in (None, settings)
 
-    def _with(self, chunk: Chunk) -> Summary:
+    def _with(self, chunk: Chunk, **options: Any) -> Summary:
         """The summary with `chunk` added."""
-        settings = self._settings
-        if self.summary is None:
-            after, recording = None, chunk.recording(self._projection, settings.dimensions)
-            self._projection = recording.projection  # the first fixes settle the datum for good
+        settings, after = self._settings.changed(**options), self.summary
+        if after is None or not len(after.cells):
+            recording = chunk.recording(self._projection, settings.dimensions)
         else:
-            after = self.summary = summarize_source(self.summary, settings)  # follows a new datum
+            after = self.summary = summarize_source(after, settings)  # follows a new datum
             recording = chunk.recording(after.projection, after.cells.dimension)
             recording = replace(recording, frame_id=after.frame_id)
         try:
@@ -162,6 +168,8 @@ class Learner:
         except WorkerLostError:
             summary = summarize(recording, settings, after)
         self.dropped = summary.dropped
+        if len(summary.cells):  # the first driving settles the datum for good; stray fixes do not
+            self._projection = summary.projection
         return summary
 
     def _frame_of(self, summary: Summary | None) -> str:

@@ -14,7 +14,7 @@ from nav_msgs.msg import OccupancyGrid, Odometry, Path
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.publisher import Publisher, PublisherEventCallbacks
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.qos import QoSProfile
 from rclpy.subscription import SubscriptionEventCallbacks
 from sensor_msgs.msg import NavSatFix
 from std_msgs.msg import Header
@@ -23,13 +23,11 @@ from topo_motion.ros import parameters, services
 from topo_motion.ros.diagnostics import diagnose
 from topo_motion.ros.learner import Learner, Outcome, explain
 from topo_motion.ros.options import SOURCES, Options
-from topo_motion.ros.sampling import Sampler, frame_name
+from topo_motion.ros.qos import LATCHED, SAMPLES
+from topo_motion.ros.sampling import Sampler, frame_name, topic_in_words
 from topo_motion.ros.served import BLANK, Served
 from topo_motion.ros.vehicle_state import VehicleState
 
-LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-# Best effort matches both kinds of publisher. The depth rides out the longest reply at 500 Hz.
-_SAMPLES = QoSProfile(depth=5000, reliability=ReliabilityPolicy.BEST_EFFORT)
 # The executor polls each handler of QoS events in Python on every turn, which slows replies.
 _NO_EVENTS_IN = SubscriptionEventCallbacks(use_default_callbacks=False)
 _NO_EVENTS_OUT = PublisherEventCallbacks(use_default_callbacks=False)
@@ -118,11 +116,14 @@ class MotionNode(Node):
         summary = self.learner.summary
         takes_fixes = summary is None or summary.projection is not None
         self.sampler = self._new_sampler(self.learner.frame_id, takes_fixes)
+        if summary and self.options.source == "auto":  # another may have its origin elsewhere
+            used = (source for source in SOURCES if topic_in_words(source) in summary.sources)
+            self.sampler.source = next(used, "")
         for source, kind in _SAMPLE_TYPES.items():
             if self.options.source in ("auto", source):
                 receive = self._receiver(source)
                 self.create_subscription(
-                    kind, source, receive, _SAMPLES, event_callbacks=_NO_EVENTS_IN
+                    kind, source, receive, SAMPLES, event_callbacks=_NO_EVENTS_IN
                 )
         services.offer(self)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -27,20 +28,23 @@ def plan(served: Served, request: GetPlan.Request, step: float, now: int) -> Pat
     start, goal = (_position(served, pose) for pose in (request.start, request.goal))
     turn = request.start.pose.orientation
     # An orientation left at its default may mean east, or nothing: east goes first.
-    for heading in _ANY_HEADING if turn.x == turn.y == turn.z == 0 else [facing(turn)]:
+    headings = _ANY_HEADING if turn.x == turn.y == turn.z == 0 else [facing(turn)]
+    # The clearance keeps to free cells by itself, but bars a goal in one of the outermost.
+    for clearance, heading in product((served.grid.clearance, 0.0), headings):
         paths = model.rollout(
             [start],
             dt=step,
             headings=[heading[:k]],
             goal=goal,
             goal_tolerance=request.tolerance or None,
-            clearance=served.clearance,
+            clearance=clearance,
             most_points=MOST_POSES,
         )
-        if paths.status[0] == Status.REACHED_GOAL:
+        reached = paths.status[0] == Status.REACHED_GOAL
+        if reached and (clearance or served.grid.is_free_along(paths.positions[0, :, :2])):
             since = request.start.header.stamp
             return first_path(served, paths, since.sec * 10**9 + since.nanosec or now)
-    raise InputError(Status(paths.status[0]).explanation)
+    raise InputError(Status(Status.GOAL_UNREACHABLE if reached else paths.status[0]).explanation)
 
 
 def first_path(served: Served, paths: Paths, start: int) -> Path:

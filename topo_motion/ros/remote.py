@@ -23,6 +23,7 @@ from rclpy.qos import QoSProfile
 
 from topo_motion.arrays import Array, as_points
 from topo_motion.errors import TopoMotionError
+from topo_motion.ros.qos import CALLS
 
 PATIENCE = 120.0  # seconds; a first start compiles
 
@@ -68,7 +69,9 @@ class Client:
     def service(self, name: str, kind: Any) -> Any:
         """The client of one of the node's services, once that is offered."""
         if name not in self._clients:
-            self._clients[name] = self.node.create_client(kind, f"topo_motion/{name}")
+            self._clients[name] = self.node.create_client(
+                kind, f"topo_motion/{name}", qos_profile=CALLS
+            )
             self.until(self._clients[name].service_is_ready)
             self.handshake()
         return self._clients[name]

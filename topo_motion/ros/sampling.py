@@ -40,7 +40,7 @@ class Chunk:
         else:
             recording = Recording.from_arrays(table[:, 0], table[:, 1:])
             recording = replace(recording, projection=projection)
-        return replace(recording, frame_id=self.frame_id, source=f"the topic {self.source}")
+        return replace(recording, frame_id=self.frame_id, source=topic_in_words(self.source))
 
 
 class Sampler:
@@ -60,6 +60,7 @@ class Sampler:
         self.heard = -math.inf  # when the vehicle's place was last known, on the steady clock
         self._on_chunk, self._takes_fixes = on_chunk, takes_fixes
         self._rows: list[Row] = []
+        self._moves = 0
         self._recent: deque[Row] = deque(maxlen=_RECENT)
         self._replays = _Replays()
 
@@ -82,11 +83,14 @@ class Sampler:
         if self._replays.repeats(row):
             self.dropped["replayed"] += 1
             return
+        # A position that is held between fixes tells cleaning nothing, and is no place to cut.
+        moved = not self._rows or row[1:3] != self._rows[-1][1:3]
         self._rows.append(row)
-        count, seconds = len(self._rows), abs(row[0] - self._rows[0][0])
-        if count >= _CHUNK_MOST or (count >= _CHUNK_LEAST and seconds >= _CHUNK_SECONDS):
+        self._moves += moved
+        long = self._moves >= _CHUNK_LEAST and abs(row[0] - self._rows[0][0]) >= _CHUNK_SECONDS
+        if len(self._rows) >= _CHUNK_MOST or (moved and long):
             self._on_chunk(self.tail())
-            self._rows = [row]  # so that no step between two chunks goes missing
+            self._rows, self._moves = [row], 0  # so that no step between two chunks goes missing
 
     def tail(self) -> Chunk:
         """The samples since the last full chunk."""
@@ -122,6 +126,11 @@ class Sampler:
                 "transform it, or call ~/reset to start afresh"
             )
         return None
+
+
+def topic_in_words(source: str) -> str:
+    """How live driving is listed among a model's sources."""
+    return f"the topic {source}"
 
 
 def frame_name(frame_id: str) -> str:

@@ -50,14 +50,14 @@ class FrameError(InputError):
 class Served:
     model: MotionModel
     frame_id: str
-    clearance: float  # a path this far from the edge touches no occupied cell of the grid
+    grid: Grid
     messages: dict[str, Any]  # by topic; the headers are filled on publishing
 
     def warm_up(self) -> None:
         """Compile and build now what the first request would."""
         self.model.warm_up()
         place = self.model.centres[:1]
-        self.model.rollout(place, 1e-3, 1e-3, goal=place, clearance=self.clearance)
+        self.model.rollout(place, 1e-3, 1e-3, goal=place, clearance=self.grid.clearance)
 
     def check_frame(self, frame_id: str) -> None:
         if frame_id and frame_name(frame_id) != self.frame_id:
@@ -87,7 +87,7 @@ def prepare(model: MotionModel, frame_id: str, options: Options) -> Served:
         messages["speed_mask"] = grid_message(mask)
         info["speed_mask_multiplier"] = top / 100
     messages["info"] = String(data=json.dumps(info))
-    served = Served(model, frame_id, grid.clearance, messages)
+    served = Served(model, frame_id, grid, messages)
     served.warm_up()
     return served
 

@@ -15,6 +15,7 @@ from std_srvs.srv import Trigger
 from topo_motion.errors import LimitError, TopoMotionError
 from topo_motion.ros import planning
 from topo_motion.ros.learner import Outcome, explain
+from topo_motion.ros.qos import CALLS
 from topo_motion.ros.served import FrameError, NoModelError, Served
 
 if TYPE_CHECKING:
@@ -30,18 +31,19 @@ _ERROR_CODES = {
 
 
 def offer(node: MotionNode) -> None:
-    node.create_service(GetPlan, "~/plan", partial(_plan, node))
-    node.create_service(GetMap, "~/get_map", partial(_get_map, node))
+    serve = partial(node.create_service, qos_profile=CALLS)
+    serve(GetPlan, "~/plan", partial(_plan, node))
+    serve(GetMap, "~/get_map", partial(_get_map, node))
     waiting = ReentrantCallbackGroup()  # so that a job under way holds up no other callback
     for name, job in {"learn": node.learn, "save": node.save, "reset": node.reset}.items():
-        node.create_service(Trigger, f"~/{name}", _trigger(node, job), callback_group=waiting)
+        serve(Trigger, f"~/{name}", _trigger(node, job), callback_group=waiting)
     try:
         from topo_motion_msgs.srv import Integrate, Query  # type: ignore[attr-defined]
     except ImportError:
         node.get_logger().info("build topo_motion_msgs to have ~/integrate and ~/query as well")
         return
-    node.create_service(Integrate, "~/integrate", partial(_batch, node, planning.integrate))
-    node.create_service(Query, "~/query", partial(_batch, node, planning.query))
+    serve(Integrate, "~/integrate", partial(_batch, node, planning.integrate))
+    serve(Query, "~/query", partial(_batch, node, planning.query))
 
 
 def _served(node: MotionNode) -> Served:

@@ -110,6 +110,10 @@ def _pursue(route: Array, radius: float, work: Work, k: int) -> float:
     for axis in range(k):
         flow[axis] = route[at + 1, axis] - route[max(at - 1, 0), axis]
         flow[k + axis] = route[at, axis]
+    if dot(flow, flow, k) < (radius / 4) ** 2 and at < last - 2:  # the route turns on the spot
+        numbers[_WAYPOINT] = at + 1
+        for axis in range(k):
+            flow[axis] = route[at + 2, axis] - route[at + 1, axis]
     normalise(flow, k)
     steer(work.probe, work.mean, radius / 2, work.way, k)
     return np.inf

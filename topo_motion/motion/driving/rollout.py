@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topo_motion.arrays import Array, lengths
+from topo_motion.arrays import Array, directions, lengths
 from topo_motion.compiled import in_parallel
 from topo_motion.errors import LimitError
 from topo_motion.motion.driving.flow import Flow
@@ -18,6 +18,7 @@ from topo_motion.motion.geometry.confinement import allowed
 
 MOST_POINTS = 100_000_000
 _STEPS_PER_THREAD = 10_000
+_FORETASTE = 32  # routes
 _WAVES, _WAVELENGTHS = 4, (40.0, 400.0)  # of a random sample's noise, in radii
 
 
@@ -36,24 +37,33 @@ class Request(NamedTuple):
     most_points: int
 
 
+def fitted_step(dt: float, duration: float) -> float:
+    """`dt`, shortened if whole steps of it would miss `duration` by over 1%."""
+    steps = duration / dt
+    if duration == 0 or steps > 50 or abs(round(steps) - steps) < 0.01 * steps:
+        return dt
+    return duration / max(math.ceil(steps), 1)
+
+
 def roll_out(flow: Flow, request: Request, field: Callable[[Array], Array] | None = None) -> Paths:
     """Steered along the flow, or by plain integration if a velocity `field` is given."""
     starts, headings, status = flow.place(request.starts, request.headings, request.start_tolerance)
     routes, bounds = starts[:0], np.zeros(len(starts) + 1, np.int64)
     farthest = request.distance
     if request.goals is not None:
+        if len(starts) > 4 * _FORETASTE:  # a few routes tell soon if all would be too much
+            some = slice(None, None, len(starts) // _FORETASTE)
+            few = {name: getattr(request, name)[some] for name in ("starts", "headings", "goals")}
+            placed = (each[some].copy() for each in (starts, headings, status))
+            planned = _plan(flow, request._replace(**few), *placed)
+            _checked_steps(flow, request, _farthest(flow, request, planned))
         planned = _plan(flow, request, starts, headings, status)
         routes, bounds[1:] = np.concatenate([routes, *planned]), np.cumsum([*map(len, planned)])
-        # A path that has driven far more than its route has lost it.
-        longest = 1.5 * (np.diff(bounds).max(initial=0) / 2 + 10) * flow.support.radius
-        farthest = min(farthest, longest)
+        farthest = _farthest(flow, request, planned)
+    steps = _checked_steps(flow, request, farthest)
     asked = (farthest, routes, bounds, _waves(request.seed, starts.shape, flow.support.radius))
 
     dt, duration, most = request.dt, request.duration, request.most_points
-    horizon = min(duration, 1.5 * farthest / flow.cells.typical_speed + dt)
-    strides = horizon * flow.cells.typical_speed / flow.support.radius / 10  # however long dt is
-    _check_size(len(starts), max(horizon / dt, strides), most)
-    steps = _whole_steps(horizon, dt)
     while True:
         out = _blank_paths(starts, headings, status, steps)
         fine = _plain(flow, field, dt, out) if field else _steered(flow, (dt, *asked), out)
@@ -74,6 +84,19 @@ def roll_out(flow: Flow, request: Request, field: Callable[[Array], Array] | Non
         np.negative(velocities, out=velocities)
     t = np.arange(kept) * (flow.sign * dt)
     return Paths(t, positions[:, :kept], velocities[:, :kept], status, counts)
+
+
+def _farthest(flow: Flow, request: Request, routes: list[Array]) -> float:
+    """A path that has driven far more than its route has lost it."""
+    longest = 1.5 * (max(map(len, routes), default=0) / 2 + 10) * flow.support.radius
+    return min(request.distance, longest)
+
+
+def _checked_steps(flow: Flow, request: Request, farthest: float) -> int:
+    horizon = min(request.duration, 1.5 * farthest / flow.cells.typical_speed + request.dt)
+    strides = horizon * flow.cells.typical_speed / flow.support.radius / 10  # however long dt is
+    _check_size(len(request.starts), max(horizon / request.dt, strides), request.most_points)
+    return _whole_steps(horizon, request.dt)
 
 
 def _whole_steps(duration: float, dt: float) -> int:
@@ -132,12 +155,18 @@ def _plan(flow: Flow, request: Request, starts: Array, headings: Array, status: 
     )
     routes = [starts[:0]] * len(starts)
     wanted = (status == RUNNING) & (reachable == RUNNING)
+    if tolerance:  # moving a goal in must not take it beyond that
+        wanted &= laps | (lengths(goals - request.goals) <= tolerance)
+    bound = laps | request.headings.any(axis=1)  # the others set off whichever way is best
     # Starts share the search for a goal, but a lap must come back with its own heading.
     searches = np.column_stack([goals, laps * np.arange(1, len(laps) + 1)])
     for search in np.unique(searches[wanted], axis=0):
         rows = np.flatnonzero(wanted & (searches == search).all(axis=1))
-        found = flow.road_map.routes(starts[rows], headings[rows], search[:-1], bool(search[-1]))
+        facing = headings[rows] * bound[rows, None]
+        found = flow.road_map.routes(starts[rows], facing, search[:-1], bool(search[-1]))
         for i, route in zip(rows, found, strict=True):
+            if len(route) and not bound[i] and (route[1] != route[0]).any():
+                headings[i] = directions(route[1:2] - route[:1])[0]
             away = np.flatnonzero(lengths(route - request.goals[i]) > tolerance)
             routes[i] = route[: away[-1] + 2] if len(away) else route
     status[(status == RUNNING) & np.array([not len(r) for r in routes], bool)] = (

@@ -12,6 +12,7 @@ from topo_motion.motion.pooling.survey import SAME_WAY, survey
 
 _REACH = 3.0  # radii between linked places
 _FORESIGHT = 150  # links over which a dead end is seen coming
+_TURNING_SPEED = 0.7  # of the typical one
 _CONE = 0.75  # the cosine between a link and the headings at its ends
 
 
@@ -42,17 +43,26 @@ class RoadMap:
         )
         smooth = (np.minimum(leaving, entering) > _CONE) & (alike > SAME_WAY)
         smooth[smooth] = allowed(fence, self.points[tail[smooth]], self.points[head[smooth]])
-        # Only where its own branch ends may a route turn a corner, so crossings stay crossings.
-        stuck = np.bincount(tail[smooth], minlength=len(places)) == 0
-        corner = stuck[tail] & (entering > 0.3) & (alike > -0.87)
+        # A route may turn a corner where its branch ends. As a last resort it may where the next
+        # one begins, or where vehicles slow down on both, so that crossings stay crossings.
+        stuck, fresh = (
+            np.bincount(end[smooth], minlength=len(places)) == 0 for end in (tail, head)
+        )
+        slow = places.speeds < _TURNING_SPEED * cells.typical_speed
+        junction = (
+            ~stuck[tail] & ~smooth & (leaving > -0.5) & (fresh[head] | slow[tail] & slow[head])
+        )
+        corner = (stuck[tail] | junction) & (entering > 0.3) & (alike > -0.87)
         corner[corner] = allowed(fence, self.points[tail[corner]], self.points[head[corner]])
 
         toll = (1 + 8 * (lengths(seen.pull) / radius) ** 2) / seen.passes
         swerve = 1 + 4 * (1 - np.minimum(leaving, entering)) + 20 * (1 - alike)
         cost = lengths(hops) * toll[head] * swerve
+        cost += junction * cost[smooth].sum()
         links = smooth | corner
         self.arrivals = csr_matrix((cost[links], (head[links], tail[links])), (len(places),) * 2)
 
+        links &= ~junction
         odds = (seen.passes[head] * np.exp(60 * (leaving - 1) + 8 * (alike - 1)))[links]
         odds /= np.bincount(tail[links], odds, len(places))[tail[links]]
         self._moves = csr_matrix((odds, (tail[links], head[links])), self.arrivals.shape)
@@ -71,7 +81,10 @@ class RoadMap:
         return chance[states.query(np.hstack([positions, 2 * self.radius * headings]))[1]]
 
     def routes(self, starts: Array, headings: Array, goal: Array, lap: bool) -> list[Array]:
-        """For each start the points to pass, ending at `goal`; empty if it cannot be reached."""
+        """For each start the points to pass, ending at `goal`; empty if it cannot be reached.
+
+        A zero heading leaves the choice of branch open.
+        """
         from scipy.sparse.csgraph import dijkstra
 
         nowhere, last = self.points[:0], self._in_view(goal, -1.0, headings[0] if lap else None)
@@ -82,12 +95,10 @@ class RoadMap:
         )
         following, routes = following.tolist(), []
         for start, heading in zip(starts, headings, strict=True):
-            hop = (goal - start)[None]
-            near = lengths(hop)[0] < 2 * _REACH * self.radius and directions(hop)[0] @ heading > 0.5
-            if near and not lap and allowed(self.fence, start[None], goal[None])[0]:
+            if not lap and self._just_ahead(start, heading, goal):
                 routes.append(self._smoothed(start, [], goal))
                 continue
-            first = self._in_view(start, 1.0, heading)
+            first = self._in_view(start, 1.0, heading if heading.any() else None)
             first = first[np.isfinite(cost[first]) & ((cost[first] > 0) | (not lap))]
             places = [first[cost[first].argmin()]] if len(first) else []
             while places and following[places[-1]] >= 0:
@@ -95,17 +106,32 @@ class RoadMap:
             routes.append(self._smoothed(start, places, goal) if places else nowhere)
         return routes
 
+    def _just_ahead(self, start: Array, heading: Array, goal: Array) -> bool:
+        hop = (goal - start)[None]
+        if lengths(hop)[0] >= 2 * _REACH * self.radius:
+            return False
+        ways = (
+            heading
+            if heading.any()
+            else self.headings[self.tree.query_ball_point(start, 1.5 * self.radius)]
+        )
+        in_line = np.any(ways @ directions(hop)[0] > 0.5)
+        return bool(in_line and allowed(self.fence, start[None], goal[None])[0])
+
     def _in_view(self, x: Array, side: float, heading: Array | None) -> Array:
         """The places in plain view ahead of `x` (`side` 1) or behind it (-1) on its branch.
 
-        Those nearly in line are best, but a sharp bend may have none.
+        Those nearly in line are best, but a sharp bend may have none, and a corner has them to
+        the side.
         """
         near = np.array(self.tree.query_ball_point(x, _REACH * self.radius), dtype=int)
         near = near[allowed(self.fence, np.tile(x, (len(near), 1)), self.points[near])]
         in_line = np.einsum("ij,ij->i", directions(self.points[near] - x), self.headings[near])
         fit = side * in_line
         if heading is not None:
-            fit = np.minimum(fit, self.headings[near] @ heading)
+            alike = self.headings[near] @ heading
+            at_corner = np.minimum(fit, alike).max(initial=0) <= 0.6
+            fit = np.minimum(fit, np.maximum(alike, 0.6 * (at_corner & (alike > -0.5))))
         return near[fit > (0.6 if fit.max(initial=0) > 0.6 else 0.1)]
 
     def _smoothed(self, start: Array, places: list[int], goal: Array) -> Array:

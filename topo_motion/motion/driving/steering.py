@@ -125,6 +125,7 @@ def find_way_on(
         if cosine < _SHARPEST_CORNER or ahead < 0.1 * wide.radius:
             continue
         score = 2 * cosine + ahead / np.sqrt(apart(x, centre, k)) - outer.squared[hit]
+        score += 0.4 * np.log(guide.table[row, WEIGHT])  # not a stray wiggle that leads nowhere
         if score > best_score:
             if allows(fence, x, centre, inner):
                 best, best_score = int(outer.found[hit]), score

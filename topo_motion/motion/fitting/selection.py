@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 _MARGIN = 1.05  # from an interval's ends, where holes are pinpricks and necks are points
 _CLOSE = 1.4  # covers; a level that needs more makes way for one that does not
+_LOOSE, _THIN = 8.0, 0.03  # covers, and a share of the course's extent
+_PLAIN = 10.0  # a stability that leaves no doubt of the shape
 _FEW_PASSES = 3.5
 _RIPS_REACH = 6.0  # covers; where the barcode is cut off in three dimensions and more
 
@@ -83,6 +85,11 @@ def choose(cells: Cells, scale: Scale, settings: Settings, forbidden: Forbidden 
             refusals.append(refusal)
         if fits and fits[-1].interval.low < _CLOSE * scale.cover:
             return _tightened(fits[-1], cells, scale, settings, forbidden)
+    if not fits and not (named or scale.loose or scale.tangled):
+        # Precise lanes side by side, as on two-way streets, have no shape until they merge.
+        loose = min(_LOOSE * scale.cover, _THIN * cells.extent)
+        with suppress(LearningError):
+            return choose(cells, scale._replace(loose=loose), settings, forbidden)
     if not fits:
         raise refusals[0]
     return _tightened(fits[0], cells, scale, settings, forbidden)
@@ -183,6 +190,8 @@ def _derive(
     demands = _Demands.of(scale, settings.betti)
     candidates = _Candidates.of(bars, min(scale.cover, cap * (1 - 1e-6)))
     best = candidates.best(demands._replace(widest=min(demands.widest, cap)))
+    if best is None and scale.loose and candidates.best(demands._replace(prior=None)) is None:
+        best = candidates.best(_Demands(demands.prior, min(scale.loose, cap), _PLAIN, _PLAIN))
     if best is None:
         raise LearningError(_refusal(_Candidates.of(bars, scale.cover), demands, cap))
 

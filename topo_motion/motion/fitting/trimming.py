@@ -14,6 +14,7 @@ from topo_motion.motion.pooling.survey import SAME_WAY, Survey, survey
 _REACH = 2.5  # covers; a pass with no other this near is on its own
 _RARE = 0.02  # a share of the usual passes that is not regular use
 _MOST_TRIMMED = 0.3  # of the distance; more is a part of the course, not a stray
+_MOST_LINKED = 16  # cells in the length of a link
 _ISLAND = 0.1  # of a lap; less than this, apart from the rest, is a scrap
 
 
@@ -21,8 +22,11 @@ def pooled_at_pace(cells: Cells, size: float) -> Cells:
     """`cells` on a grid of `size`, with passes far slower than the others there counting little."""
     cells = cells.pooled(size) if size > cells.size else cells
     pace = survey(cells, 5 * cells.size).pace
-    factors = np.clip((cells.speeds / pace - 0.7) / 0.15, 0.01, 1)
-    return cells.weighted(factors).pooled(cells.size, speed_class=2.0)
+    return cells.weighted(_pace_factors(cells, pace)).pooled(cells.size, speed_class=2.0)
+
+
+def _pace_factors(cells: Cells, pace: Array) -> Array:
+    return np.clip((cells.speeds / pace - 0.7) / 0.15, 0.01, 1)
 
 
 class Levels:
@@ -48,7 +52,8 @@ class Levels:
         if level > 2:
             keep &= seen.passes > level - 0.5
         if self._scale.passes > 30:  # the tails of many passes would widen the band without end
-            keep &= cells.metres / cells.size > _RARE / 4 * seen.passes
+            driven = cells.metres / _pace_factors(cells, seen.pace)
+            keep &= driven / cells.size > _RARE / 4 * seen.passes
         lap = cells.metres.sum() / self._scale.passes
         if keep.any():
             parts = _components(cells[keep], 2 * cover)
@@ -99,12 +104,18 @@ def _band_ends(band: Cells, tips: Cells, cover: float, side: float) -> Array:
 
 def _components(cells: Cells, link: float) -> Array:
     """For each cell, the number of the group that steps shorter than `link` join it to."""
-    index, order = build_index(cells.positions, link)
-    labels = np.full(len(cells), -1)
+    places, place_of = cells.positions, np.arange(len(cells))
+    if link > _MOST_LINKED * cells.size:  # one cell stands for each small box, to bound the work
+        boxes = np.floor((places - places.min(axis=0)) * (8 / link))
+        keys = boxes @ np.cumprod(np.r_[1, boxes.max(axis=0)[:-1] + 1])
+        _, firsts, place_of = np.unique(keys, return_index=True, return_inverse=True)
+        places = places[firsts]
+    index, order = build_index(places, link)
+    labels = np.full(len(places), -1)
     _label_components(index, labels, np.empty_like(labels), *scratch(index))
     component = np.empty_like(labels)
     component[order] = labels
-    return component
+    return component[place_of]
 
 
 @loop

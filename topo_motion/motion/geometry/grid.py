@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from topo_motion.arrays import Array, metres
+from topo_motion.arrays import Array, lengths, metres
 from topo_motion.compiled import loop
 from topo_motion.errors import InputError, LimitError
 from topo_motion.motion.geometry.edges import SPACING
@@ -35,6 +35,14 @@ class Grid:
     def centres(self, rows: Array, columns: Array) -> Array:
         """The positions (m, 2) of the cells' centres."""
         return np.add(self.origin, (np.column_stack([columns, rows]) + 0.5) * self.resolution)
+
+    def is_free_along(self, line: Array) -> bool:
+        """Whether a polyline (n, 2) within the grid keeps a little clear of every occupied cell."""
+        line = (line - self.origin) / self.resolution
+        along = np.r_[0, np.cumsum(lengths(np.diff(line, axis=0)))]
+        stations = np.r_[np.arange(0, along[-1], 0.1), along[-1]]
+        x, y = (np.interp(stations, along, axis) + np.array([[-0.05], [0.05]]) for axis in line.T)
+        return bool((self.data[y.astype(int)[:, None], x.astype(int)] == FREE).all())
 
 
 def occupancy_grid(

@@ -142,7 +142,7 @@ def summarize(
     """Clean and pool `recording`, and add it to `after` in that summary's frame."""
     settings = settings or Settings()
     recording = in_frame(recording, settings)
-    if after is not None and after.projection and recording.projection:
+    if after is not None and len(after.cells) and after.projection and recording.projection:
         recording = recording.reprojected(after.projection)
     cuts = np.linspace(0, len(recording), len(recording) // _BLOCK + 2).astype(int)
     blocks = [_part(recording, start, stop) for start, stop in pairwise(cuts)]

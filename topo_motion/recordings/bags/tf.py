@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -67,9 +68,16 @@ def read_tf(bag: Bag, topic: str, frames: str) -> Fixes:
     return fixes.without(t < known_from, "before the transforms were complete")
 
 
-def _links(bag: Bag, topic: str, static: bool) -> dict[str, _Link]:
+def corrects_odometry(bag: Bag, topic: str) -> bool:
+    """Whether, early in the bag, a localiser moves the frame that carries base_link in the map."""
+    links = _links(bag, topic, static=False, batches=1)
+    above = next((_ancestors(links, f) for f in ("base_link", "base_footprint") if f in links), [])
+    return "map" in above[2:] and links[above[above.index("map") - 1]].travels
+
+
+def _links(bag: Bag, topic: str, static: bool, batches: int | None = None) -> dict[str, _Link]:
     present = bag.types.get(topic) in TF_TYPES
-    fields = joined(map(transforms, bag.batches(topic))) if present else {}
+    fields = joined(map(transforms, islice(bag.batches(topic), batches))) if present else {}
     if not fields:
         return {}
     links, t = {}, stamp_seconds(fields)

@@ -17,14 +17,15 @@ from topo_motion.recordings.bags.messages import (
     joined,
     stamp_seconds,
 )
-from topo_motion.recordings.bags.tf import read_tf
-from topo_motion.recordings.fixes import NO_FIX, Fixes
+from topo_motion.recordings.bags.tf import corrects_odometry, read_tf
+from topo_motion.recordings.fixes import METRES_A_DEGREE, NO_FIX, Fixes
 
 _STATUS_NO_FIX = -1
 _NOT_THE_VEHICLE = re.compile(
     r"goal|initial_?pose|setpoint|target|clicked|origin|datum|home|_static"
 )
 _FEW_MESSAGES = 10
+_RECEIVER_DRIFT = 30.0  # metres
 
 
 def read_bag(files: list[Path], topic: str | None) -> Fixes:
@@ -47,35 +48,39 @@ def _read_obvious(bag: Bag) -> Fixes:
     if not usable:
         raise ReadError(f"no topic holds positions; {_choices(bag, usable)}")
     ranks = {topic: _rank(bag, topic) for topic in usable}
-    idle: list[Fixes] = []
+    best: list[tuple[str, Fixes]] = []
     for rank in sorted(set(ranks.values())):
         topics = [topic for topic in usable if ranks[topic] == rank]
+        if best and _reach(best[-1][1]) and (len(topics) > 1 or rank[:2] != (False, False)):
+            break
         if len(topics) > 1:
             raise ReadError(f"several topics hold positions; {_choices(bag, usable)}")
         try:
             fixes = _read(bag, topics[0])
         except ReadError:
-            if not idle:
+            if not best:
                 raise
             break
-        if _moves(fixes):
-            others = ", ".join(t for t in usable if t != topics[0] and not t.endswith("_static"))
-            return fixes.noting(f"chose {fixes.part} over {others}") if others else fixes
-        idle.append(fixes)
-    return idle[0]
+        if not best or _shows_more(fixes, best[-1][1]):
+            best.append((topics[0], fixes))
+            if not _doubtful(fixes):
+                break
+    chosen, fixes = best[-1]
+    others = ", ".join(t for t in usable if t != chosen and not t.endswith("_static"))
+    return fixes.noting(f"chose {fixes.part} over {others}") if others else fixes
 
 
 def _usable(bag: Bag) -> list[str]:
     return sorted(t for t, kind in bag.types.items() if kind in DECODERS or kind in TF_TYPES)
 
 
-def _rank(bag: Bag, topic: str) -> tuple[bool, bool, int]:
+def _rank(bag: Bag, topic: str) -> tuple[bool, bool, float]:
     """Lowest for what does not drift: satellite fixes, a pose in a fixed frame, odometry, tf."""
     kind = bag.types[topic]
     if kind == NAV_SAT_FIX:
-        order = 0
+        order = 0.0
     elif kind in TF_TYPES:
-        order = 3
+        order = 1.5 if corrects_odometry(bag, topic) else 3
     elif kind.endswith(("PointStamped", "TransformStamped")):  # these have many other uses
         order = 4
     else:
@@ -85,9 +90,23 @@ def _rank(bag: Bag, topic: str) -> tuple[bool, bool, int]:
     return bool(_NOT_THE_VEHICLE.search(topic)), bag.counts[topic] < _FEW_MESSAGES, order
 
 
-def _moves(fixes: Fixes) -> bool:
+def _doubtful(fixes: Fixes) -> bool:
+    """Whether it stands still, or is a receiver that may only drift or that mostly had no fix."""
+    blind = fixes.dropped.get(NO_FIX, 0) > len(fixes.t)
+    return blind or _reach(fixes) <= _RECEIVER_DRIFT * fixes.geodetic
+
+
+def _shows_more(fixes: Fixes, doubtful: Fixes) -> bool:
+    if not _reach(fixes) or not _reach(doubtful):
+        return _reach(fixes) > 0
+    return _reach(fixes) > 3 * _reach(doubtful) or np.ptp(fixes.t) > 3 * np.ptp(doubtful.t)
+
+
+def _reach(fixes: Fixes) -> float:
+    """About the metres from one side of the driving to the other."""
     places = fixes.coordinates[np.isfinite(fixes.coordinates[:, :2]).all(axis=1), :2]
-    return bool(np.any(places != places[:1]))
+    size = np.ptp(places, axis=0).max() if len(places) else 0.0
+    return float(size) * (METRES_A_DEGREE if fixes.geodetic else 1.0)
 
 
 def _choices(bag: Bag, usable: list[str]) -> str:

@@ -14,26 +14,43 @@ from topo_motion.recordings.cleaning.stretches import Stretches
 _NOISE_MULTIPLE = 6.0
 _LONGEST_BURST = 20.0  # seconds
 _FASTEST_TURN = 2.5  # radians a second
+_MANY_JUMPS, _HABITUAL_WAIT = 20, 8.0  # that many, mostly within these seconds of each other
 _BLOCK = 64  # fixes that share one estimate of noise and step
 _REASON = "jump or multipath"
 
 
-def drop_bursts(fixes: Stretches) -> None:
-    """Drop what lies between a jump and the jump back. A jump with no return ends the stretch."""
+def drop_bursts(fixes: Stretches) -> float:
+    """Drop what lies between a jump and the jump back. A jump with no return ends the stretch.
+
+    Returns the size up to which jumps are this source's habit, and no fault.
+    """
+    habit = 0.0
     # Brief ones go first, so that the return of one is not paired with the start of another.
     for most_fixes, least_size in ((3, 1.0), (len(fixes), 1.5)):
         if len(fixes) < 5:
-            return
+            break
         offsets, limit, size, sideways = _measure_jumps(fixes)
-        abrupt = np.maximum(size, sideways) > least_size
+        if most_fixes > 3:
+            habit = _habitual_jump(fixes, offsets, np.maximum(size, sideways) > 1)
+        abrupt = (np.maximum(size, sideways) > least_size) & (lengths(offsets) > habit)
         if not abrupt.any():
-            return
+            break
         steps = np.flatnonzero(abrupt | (lengths(offsets) > limit / 2))
         thrown, away = np.zeros(len(fixes), bool), np.empty(offsets.shape[1])
         _pair_jumps(steps, abrupt, fixes.t, offsets, most_fixes, thrown, away)
         if most_fixes > 3:
-            fixes.split((size > 2) & ~thrown[1:] & ~thrown[:-1])
+            fixes.split(abrupt & (size > 2) & ~thrown[1:] & ~thrown[:-1])
         fixes.drop(thrown, _REASON)
+    return habit
+
+
+def _habitual_jump(fixes: Stretches, offsets: Array, jumps: Array) -> float:
+    """A localiser corrects its pose every few seconds, by less than a moment's driving."""
+    times = fixes.t[1:][jumps]
+    if len(times) < _MANY_JUMPS or np.quantile(np.diff(times), 0.7) > _HABITUAL_WAIT:
+        return 0.0
+    speed = np.median((fixes.steps / np.diff(fixes.t))[np.flatnonzero(jumps) - 1])
+    return float(min(_NOISE_MULTIPLE * np.median(lengths(offsets[jumps])), 2 * speed))
 
 
 def _measure_jumps(fixes: Stretches) -> tuple[Array, Array, Array, Array]:
@@ -61,7 +78,7 @@ def _measure_jumps(fixes: Stretches) -> tuple[Array, Array, Array, Array]:
     return offsets, side_limit, np.minimum(surprise, sudden) / limit, sideways
 
 
-def drop_spikes(fixes: Stretches) -> None:
+def drop_spikes(fixes: Stretches, least: float) -> None:
     """Drop fixes far from the curve through their neighbours, the worst of each group first."""
     for _ in range(6):
         if len(fixes) < 5:
@@ -72,9 +89,8 @@ def drop_spikes(fixes: Stretches) -> None:
         speed = _block_median(np.r_[fixes.steps / waits, 0.0])
         waits = np.where(fixes.joined, waits, 0)
         step = speed * np.maximum(np.r_[0, waits], np.r_[waits, 0])
-        suspects = np.flatnonzero(
-            miss > np.maximum(_NOISE_MULTIPLE * _block_median(miss), step / 4)
-        )
+        limit = np.maximum(_NOISE_MULTIPLE * _block_median(miss), step / 4)
+        suspects = np.flatnonzero(miss > np.maximum(limit, least))
         if not len(suspects):
             return
         around = np.clip(suspects[:, None] + np.arange(-2, 3), 0, len(fixes) - 1)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from topo_motion.arrays import Array, directions
 from topo_motion.recordings.cleaning.stretches import Stretches
 
 _LONGEST_STUMBLE = 10  # fixes; a clock that stays behind for longer has restarted
-_SHORTEST_GAP = 0.5  # seconds
+_SHORTEST_GAP, _LONGEST_BATCH = 0.5, 1.5  # seconds
+_STRAIGHT = 0.9  # the cosine between two steps, with room for noise
 
 
 def order_stamps(fixes: Stretches) -> None:
@@ -17,6 +19,8 @@ def order_stamps(fixes: Stretches) -> None:
     _drop_held_positions(fixes)
     if (np.diff(fixes.t) < 0).any():
         _undo_rewinds(fixes)
+    if len(fixes) > 2:
+        _merge_batches(fixes)
     repeated = np.r_[False, np.diff(fixes.t) <= 0]
     if repeated.mean() > 0.3 and np.count_nonzero(~repeated) > 2:
         _spread_over_ticks(fixes, np.flatnonzero(~repeated))
@@ -24,10 +28,39 @@ def order_stamps(fixes: Stretches) -> None:
         fixes.drop(repeated, "repeated stamp")
 
 
-def usual_gap_limit(fixes: Stretches) -> float:
-    """The longest wait between fixes that a smooth curve may be drawn across."""
-    usual, long = np.quantile(np.diff(fixes.t), [0.5, 0.9])
-    return float(max(2.5 * usual, 1.5 * min(long, 4 * usual), _SHORTEST_GAP))
+def gap_limits(fixes: Stretches) -> tuple[float, float]:
+    """The longest waits between fixes that a curve may be drawn across: anywhere, and on straights.
+
+    The second is longer for a logger that saves a fix only when the way turns.
+    """
+    waits = np.diff(fixes.t)
+    usual, long = np.quantile(waits, [0.5, 0.9])
+    anywhere = max(2.5 * usual, 1.5 * min(long, 4 * usual), _SHORTEST_GAP)
+    # Such a logger waits equally long several times in a row, which dropouts do not.
+    repeated = waits[1:][(waits[1:] > anywhere) & (np.abs(np.diff(waits)) < 0.05 * waits[1:])]
+    habit = min(np.median(repeated), 12 * usual) if len(repeated) >= 5 else 0.0
+    return float(anywhere), float(1.2 * habit)
+
+
+def find_gaps(fixes: Stretches, anywhere: float, on_straights: float) -> Array:
+    """For each step, whether the wait was too long to tell the way driven."""
+    waits = np.diff(fixes.t)
+    gaps = waits > anywhere
+    if on_straights > anywhere and len(waits) > 2:
+        ways = directions(np.diff(fixes.positions, axis=0))
+        straight = np.einsum("ij,ij->i", ways[1:], ways[:-1]) > _STRAIGHT
+        gaps[1:-1] &= ~(straight[1:] & straight[:-1] & (waits[1:-1] <= on_straights))
+    return gaps
+
+
+def _merge_batches(fixes: Stretches) -> None:
+    """Fixes that were stamped on arriving together, a whole step apart, get their first stamp."""
+    waits = np.diff(fixes.t)
+    hurried = waits < 0.2 * np.minimum(waits, _LONGEST_BATCH).mean()
+    if not 0.3 < hurried.mean() < 1 or np.median(waits[~hurried]) > _LONGEST_BATCH:
+        return
+    if np.median(fixes.steps[hurried]) > 0.4 * np.median(fixes.steps[~hurried]):
+        fixes.t = np.maximum.accumulate(np.where(np.r_[False, hurried], -np.inf, fixes.t))
 
 
 def _undo_rewinds(fixes: Stretches) -> None:
@@ -67,7 +100,7 @@ def _drop_held_positions(fixes: Stretches) -> None:
         fixes.drop(held[~standing], "held position")
 
 
-def _spread_over_ticks(fixes: Stretches, firsts: np.ndarray) -> None:
+def _spread_over_ticks(fixes: Stretches, firsts: Array) -> None:
     """A clock that is coarser than the receiver gives several fixes one stamp."""
     counts = np.diff(np.r_[firsts, len(fixes)])
     waits = np.diff(fixes.t[firsts])

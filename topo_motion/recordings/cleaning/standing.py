@@ -8,6 +8,7 @@ from topo_motion.arrays import Array, lengths, weighted_quantile
 from topo_motion.recordings.cleaning.stretches import Stretches
 
 _WINDOWS = (4.0, 16.0, 64.0)  # seconds
+_STEADY, _STEADY_WINDOW = 0.1, 16.0  # the relative deviation of speed over these seconds
 _STILL, _SLOW = 0.02, 0.3  # shares of the typical speed
 
 
@@ -17,11 +18,28 @@ def typical_speed(speeds: Array) -> float:
     return weighted_quantile(sample, np.minimum(sample, np.quantile(sample, 0.995)) ** 2, 0.5)
 
 
+def _steady(t: Array, speeds: Array, rows: Array) -> Array:
+    """Whether the speed holds for a while before or after each row. That of drift does not."""
+    sums = [np.r_[0, np.cumsum(speeds**power)] for power in (1, 2)]
+    steady = np.zeros(len(rows), bool)
+    for before, after in ((_STEADY_WINDOW, 0), (0, _STEADY_WINDOW)):
+        first, stop = (
+            np.searchsorted(t, t[rows] - before),
+            np.searchsorted(t, t[rows] + after, "right"),
+        )
+        total, squares = (each[stop] - each[first] for each in sums)
+        steady |= (stop - first > 5) & (squares * (stop - first) < (1 + _STEADY**2) * total**2)
+    return steady
+
+
 def find_standing(fixes: Stretches, speeds: Array) -> Array:
     """Which smoothed fixes are all but still, or wander slowly and get nowhere."""
     typical = typical_speed(speeds)
     standing = speeds <= _STILL * typical
     slow = np.flatnonzero(speeds < _SLOW * typical)
+    steady = np.zeros(len(fixes), bool)
+    steady[slow] = _steady(fixes.t, speeds, slow)
+    slow = slow[~steady[slow]]
     odometer = np.r_[0, np.cumsum(fixes.steps)]
     for window in (*_WINDOWS, *(-seconds for seconds in _WINDOWS)):
         other = np.minimum(np.searchsorted(fixes.t, fixes.t[slow] + window), len(fixes) - 1)
@@ -39,4 +57,5 @@ def find_standing(fixes: Stretches, speeds: Array) -> Array:
     lows, highs = (f.reduceat(fixes.positions, starts) for f in (np.minimum, np.maximum))
     short = lengths(highs - lows) < typical
     crawling = np.add.reduceat(speeds, starts) < 0.7 * _SLOW * typical * counts
-    return standing | np.repeat(short & crawling, counts)
+    unsteady = np.add.reduceat(steady, starts, dtype=int) < 0.8 * counts
+    return standing | np.repeat(short & crawling & unsteady, counts)

@@ -10,7 +10,7 @@ import numpy as np
 from topo_motion.arrays import Array, directions, lengths
 from topo_motion.recordings.cleaning.faults import drop_bursts, drop_spikes
 from topo_motion.recordings.cleaning.smoothing import smooth
-from topo_motion.recordings.cleaning.stamps import order_stamps, usual_gap_limit
+from topo_motion.recordings.cleaning.stamps import find_gaps, gap_limits, order_stamps
 from topo_motion.recordings.cleaning.standing import find_standing
 from topo_motion.recordings.cleaning.stretches import Stretches
 from topo_motion.recordings.recording import Recording
@@ -103,14 +103,14 @@ def _drop_faults(fixes: Stretches) -> int:
     if len(fixes) >= _SHORTEST_STRETCH:
         order_stamps(fixes)
     if len(fixes) >= _SHORTEST_STRETCH:
-        longest_wait = usual_gap_limit(fixes)
-        waited = np.diff(fixes.t) > longest_wait
+        limits = gap_limits(fixes)
+        waited = find_gaps(fixes, *limits)
         gaps = int(np.count_nonzero(waited & (np.diff(fixes.rows) == 1)))
         fixes.split(waited)
-        drop_bursts(fixes)
-        fixes.split(np.diff(fixes.t) > longest_wait)
-        drop_spikes(fixes)
-        fixes.split(np.diff(fixes.t) > longest_wait)
+        habit = drop_bursts(fixes)
+        fixes.split(find_gaps(fixes, *limits))
+        drop_spikes(fixes, habit)
+        fixes.split(find_gaps(fixes, *limits))
     counts = np.diff(fixes.bounds)
     fixes.drop(np.repeat(counts < _SHORTEST_STRETCH, counts), "isolated fix")
     return gaps

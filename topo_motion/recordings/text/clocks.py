@@ -17,7 +17,7 @@ _EPOCH = datetime(1970, 1, 1)
 _EPOCH_YEARS = 6e8, 4.2e9  # 1989 to 2103
 _SPREADSHEET_YEARS = 3e4, 8e4  # the same in days since 1900
 _STEPS = 1.5e-3, 600.0  # seconds between fixes
-_TOP_SPEED = 150.0
+_TOP_SPEED, _TOP_GRIP = 150.0, 100.0  # m/s; m/s², round a course of this size
 
 # Matched against a text whose digits are all 0, once for each such shape.
 _CLOCK = re.compile(
@@ -88,7 +88,8 @@ def from_numbers(values: Array, metres: Array) -> tuple[Array, str]:
     dated = [u for u in units if _EPOCH_YEARS[0] < size * SECONDS_IN[u] < _EPOCH_YEARS[1]]
     stride = min(10, len(steps))  # over several steps, noise adds little to the speed
     distance = np.median(np.linalg.norm(metres[stride:] - metres[:-stride], axis=1)) / stride
-    least_step = max(_STEPS[0], distance / _TOP_SPEED)
+    radius = np.linalg.norm(metres.std(axis=0)) or 1.0
+    least_step = max(_STEPS[0], distance / _TOP_SPEED, distance / np.sqrt(_TOP_GRIP * radius))
     unit = [*dated, *(u for u in units if step * SECONDS_IN[u] >= least_step), "s"][0]
     return in_unit(values, unit), unit
 

@@ -7,12 +7,16 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from topo_motion.arrays import Array
 from topo_motion.errors import InputError, ReadError
 from topo_motion.recordings.text.clocks import SECONDS_IN
 
 LENGTHS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "km": 1000.0, "ft": 0.3048, "in": 0.0254}
 LENGTHS |= {"yd": 0.9144, "mi": 1609.344}
 ANGLES = {"deg": 1.0, "rad": 180 / math.pi, "dege7": 1e-7, "semicircles": 180 / 2**31}
+ANGLES |= {"ddmm": 1.0}
 SPEEDS = {
     "m/s": 1.0,
     "cm/s": 0.01,
@@ -43,6 +47,7 @@ _SPELLINGS = {
     "deg": "(°|\ufffd|degs?|degrees?|dd)[ne]?|decimaldegrees",
     "rad": "radians?",
     "dege7": "e7|1e-?7(deg)?",
+    "ddmm": r"d?ddmm(\.m+)?",
     "m/s": "mps|m/sec|ms-1",
     "kmh": "km/hr?|kph|kmph",
     "kn": "kts?|knots?",
@@ -110,8 +115,12 @@ class Column:
         if self.unit not in _UNITS and _ODD_SCALE.fullmatch(self.unit):
             raise ReadError(f"unknown unit in {self.title}; convert it to seconds or metres")
 
-    def factor(self, role: str) -> float:
-        return _ROLES[role][1].get(self.unit, 1.0)
+    def converted(self, values: Array, role: str) -> Array:
+        """`values` in metres, degrees or metres a second."""
+        if self.unit == "ddmm":
+            degrees = np.trunc(values / 100)
+            return degrees + (values - 100 * degrees) / 60
+        return values * _ROLES[role][1].get(self.unit, 1.0)
 
 
 _UNITS = {*LENGTHS, *ANGLES, *SPEEDS, *_TIMES}

@@ -9,13 +9,12 @@ import numpy as np
 
 from topo_motion.arrays import Array
 from topo_motion.errors import ReadError
-from topo_motion.recordings.fixes import NO_FIX, Fixes, from_course
+from topo_motion.recordings.fixes import METRES_A_DEGREE, NO_FIX, Fixes, from_course
 from topo_motion.recordings.text import clocks
 from topo_motion.recordings.text.cells import head_lines, read_cells, to_number
 from topo_motion.recordings.text.columns import Column, candidates, named
 from topo_motion.recordings.text.layout import Layout, find_layout
 
-_METRES_A_DEGREE = 111_000.0
 _PAIRS = ("lat", "lon"), ("x", "y")
 
 
@@ -25,13 +24,14 @@ def read_table(path: Path, chosen: dict[str, str]) -> Fixes:
     date = roles.pop("date", None)
     texts = [column for column in times if _is_clock(layout, column)]
     numbers = [column for column in (*times, *roles.values()) if column not in texts]
+    hemispheres = _hemispheres(layout, roles)
     cells = read_cells(
         path,
         layout.first_line,
         layout.separator,
         layout.decimal(numbers),
         [column.index for column in numbers],
-        [column.index for column in (*texts, date) if column],
+        [column.index for column in (*texts, date, *hemispheres.values()) if column],
     )
     geodetic = "lat" in roles
     first, second = (roles[role] for role in _PAIRS[not geodetic])
@@ -39,7 +39,10 @@ def read_table(path: Path, chosen: dict[str, str]) -> Fixes:
     timed = cells[times[0].index]
     timed = timed != b"" if times[0] in texts else np.isfinite(timed)
     cells = {index: column[placed] for index, column in cells.items()}
-    values = {role: cells[column.index] * column.factor(role) for role, column in roles.items()}
+    values = {role: column.converted(cells[column.index], role) for role, column in roles.items()}
+    for role, column in hemispheres.items():
+        negative = np.isin(np.char.upper(np.char.strip(cells[column.index])), [b"S", b"W"])
+        values[role] = np.where(negative, -np.abs(values[role]), values[role])
     absent = np.full(np.count_nonzero(placed), np.nan)
     coordinates = np.column_stack([values.get(r, absent) for r in (*_PAIRS[not geodetic], "z")])
     if not len(absent):
@@ -48,7 +51,7 @@ def read_table(path: Path, chosen: dict[str, str]) -> Fixes:
         )
     _check_units(coordinates[:, :2], geodetic, first, second, "x" in chosen)
 
-    metres = coordinates[:, :2] * (_METRES_A_DEGREE if geodetic else 1.0)
+    metres = coordinates[:, :2] * (METRES_A_DEGREE if geodetic else 1.0)
     time, t, notes = _best_time(times, cells, date, metres)
     for column in (time, first, second):
         column.require_known_scale()
@@ -102,6 +105,17 @@ def _assign(layout: Layout, chosen: dict[str, str]) -> tuple[list[Column], dict[
     return times, roles
 
 
+def _hemispheres(layout: Layout, roles: dict[str, Column]) -> dict[str, Column]:
+    """The columns beside the latitude and longitude that hold only N or S, and E or W."""
+    return {
+        role: column
+        for role, letters in (("lat", {"N", "S"}), ("lon", {"E", "W"}))
+        for column in layout.columns
+        if role in roles and abs(column.index - roles[role].index) <= 2
+        if (cells := layout.cells(column)) and {cell.strip().upper() for cell in cells} <= letters
+    }
+
+
 def _by_position(layout: Layout, chosen: dict[str, str]) -> dict[str, list[Column]]:
     """With no header, only "t x y", "t x y z" and TUM's "t x y z qx qy qz qw" are known."""
     columns = [column for column in layout.columns if layout.cells(column)]
@@ -137,9 +151,10 @@ def _check_units(places: Array, geodetic: bool, first: Column, second: Column, s
     low, middle, high = np.quantile(places[:: len(places) // 10_000 + 1], [0.05, 0.5, 0.95], axis=0)
     in_range = abs(middle[0]) <= 90 and abs(middle[1]) <= 360
     if geodetic and not in_range:
+        unit = "ddmm" if np.abs(middle).max() <= 18_000 else "degE7"
         raise ReadError(
             f"{first.title} = {middle[0]:g}, {second.title} = {middle[1]:g} are not degrees; state "
-            f"the unit, as in --columns 'lat={first.title}[degE7],lon={second.title}[degE7]', "
+            f"the unit, as in --columns 'lat={first.title}[{unit}],lon={second.title}[{unit}]', "
             "or name them as x and y"
         )
     extent, offset = np.max(high - low), np.abs(middle)
