@@ -51,7 +51,7 @@ def test_smoothing_is_no_worse_than_a_cross_validated_spline():
     assert track.scatter == pytest.approx(2.576 * 0.4, rel=0.1)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(8))
 def test_thrown_fixes_are_dropped_and_good_ones_kept(seed):
     rng = np.random.default_rng(seed)
     bad = rng.random(len(LAPS)) < 0.1
@@ -66,6 +66,16 @@ def test_bursts_of_multipath_are_dropped(seconds, size):
     track = clean(with_bursts(LAPS, 4, seconds, size))
     assert worst_error(track) < 2
     assert track.dropped["jump or multipath"] == pytest.approx(40 * seconds, abs=6)
+
+
+@pytest.mark.parametrize("count", [6, 40, 120])
+def test_bursts_in_which_each_fix_is_thrown_its_own_way_are_dropped(count):
+    rng, offsets = np.random.default_rng(0), np.zeros_like(LAPS.positions)
+    for first in (100, 700, 1300):
+        offsets[first : first + count] = rng.normal(0, 60, (count, 2))
+    track = clean(shifted(LAPS, offsets))
+    assert worst_error(track) < 2
+    assert len(track.t) > len(LAPS) - 3 * count - 15
 
 
 def test_a_lasting_jump_splits_the_track_and_loses_nothing():
@@ -98,7 +108,7 @@ def test_a_logger_that_skips_fixes_on_straights_leaves_no_gaps():
 
 
 def test_a_steady_crawl_round_a_yard_is_not_standing():
-    circle = ring(8.0, laps=1, speed=1.5)
+    circle = ring(8.0, laps=2, speed=1.5)
     approach = np.column_stack([np.full(3000, 8.0), 3.0 * np.arange(-3000, 0)])
     approach[:, 1] *= 1 - 0.95 * np.exp(approach[:, 1] / 300)
     xy = np.vstack([approach, circle.positions])

@@ -1,10 +1,12 @@
 """Pinholes that the discs leave where two passes part at a shallow angle.
 
 Such a wedge has a few at every radius, each gone a moment after its birth. They are left out of
-the barcode, and closed in the support by centres of almost no weight.
+the barcode, and closed in the support by centres of almost no weight. So are chance gaps.
 """
 
 from __future__ import annotations
+
+import math
 
 import numpy as np
 
@@ -25,22 +27,37 @@ def without_ripples(bars: Barcode) -> Barcode:
     )
 
 
-def plug_holes(cells: Cells, radius: float, loops: int, closing: float) -> tuple[Cells, int]:
-    """Cells that close the thinnest holes until `loops` are left, and how many are left.
-
-    Only holes that would be ripples at the radius `closing`, or gone, are closed.
-    """
-    plugs, widest = cells.positions[:0], 2 * (_RIPPLE * closing - radius)
+def plug_ripples(cells: Cells, radius: float, loops: int) -> tuple[Cells, int]:
+    """Cells that close the thinnest holes until `loops` are left, and how many are left."""
+    plugs = cells.positions[:0]
     for attempt in range(8, -1, -1):
-        rings = trace_edge(np.concatenate([cells.positions, plugs]), radius).rings()
-        holes = sorted((ring for ring in rings if _width(ring) < 0), key=_width, reverse=True)
-        spare = holes[: max(len(holes) - loops, 0)]
-        spare = [ring for ring in spare if -_width(ring) < widest]
-        if not spare or not attempt:
+        rims, holes = _spare_rims(np.concatenate([cells.positions, plugs]), radius, loops, radius)
+        if not len(rims) or not attempt:
             break
-        plugs = np.concatenate([plugs, *(ring[:: int(1 / SPACING)] for ring in spare)])
+        plugs = np.concatenate([plugs, rims])
+    return _as_cells(plugs, cells), holes
+
+
+def fill_gaps(cells: Cells, radius: float, loops: int, closing: float) -> Cells:
+    """Cells that close, at `radius`, the spare holes that would be gone at the radius `closing`."""
+    plugs = cells.positions[:0]
+    for _ in range(math.ceil(closing / radius - 1)):  # each round takes a radius off every rim
+        rims, _ = _spare_rims(np.concatenate([cells.positions, plugs]), radius, loops, closing)
+        plugs = np.concatenate([plugs, rims])
+    return _as_cells(plugs, cells)
+
+
+def _spare_rims(centres: Array, radius: float, loops: int, closing: float) -> tuple[Array, int]:
+    """Points round the thin holes beyond the widest `loops`, and the number of all holes."""
+    rings = trace_edge(centres, radius).rings()
+    holes = sorted((ring for ring in rings if _width(ring) < 0), key=_width)
+    spare = [ring for ring in holes[loops:] if -_width(ring) < 2 * (_RIPPLE * closing - radius)]
+    return np.concatenate([centres[:0], *(ring[:: int(1 / SPACING)] for ring in spare)]), len(holes)
+
+
+def _as_cells(plugs: Array, cells: Cells) -> Cells:
     nearest = cells[tree(cells.positions).query(plugs)[1]]
-    return nearest.placed_at(plugs).weighted(np.full(len(plugs), _PLUG_WEIGHT)), len(holes)
+    return nearest.placed_at(plugs).weighted(np.full(len(plugs), _PLUG_WEIGHT))
 
 
 def _width(ring: Array) -> float:

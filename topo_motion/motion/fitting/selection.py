@@ -10,7 +10,7 @@ import numpy as np
 
 from topo_motion.arrays import Array, metres
 from topo_motion.errors import LearningError
-from topo_motion.motion.fitting.ripples import plug_holes, without_ripples
+from topo_motion.motion.fitting.ripples import fill_gaps, plug_ripples, without_ripples
 from topo_motion.motion.fitting.trimming import Levels
 from topo_motion.motion.pooling.cells import Cells
 from topo_motion.motion.pooling.scale import Scale
@@ -105,7 +105,7 @@ def _fit(
     radius, interval, shown, reason = _derive(without_ripples(bars), scale, settings, cap, centres)
     exact = betti_at(bars, radius)
     if exact != interval.betti and cells.dimension == 2:
-        plugs, loops = plug_holes(cells, radius, interval.betti[1], radius)
+        plugs, loops = plug_ripples(cells, radius, interval.betti[1])
         if forbidden and (forbidden.distance(plugs.positions) < radius).any():
             plugs, loops = cells[:0], exact[1]
         interval = interval._replace(betti=(exact[0], loops))
@@ -123,7 +123,7 @@ def _tightened(
     if not sound_cover or cells.dimension != 2 or fit.bandwidth < _MARGIN * scale.cover:
         return fit
     cells, betti = cells[fit.kept], fit.interval.betti
-    filling, _ = plug_holes(cells, scale.cover / _MARGIN, betti[1], fit.bandwidth)
+    filling = fill_gaps(cells, scale.cover / _MARGIN, betti[1], fit.bandwidth)
     with suppress(LearningError):
         tight = Fit(fit.kept, *_fit(cells + filling, fit.level, scale, settings, forbidden))
         if tight.interval.betti == betti and tight.bandwidth < fit.bandwidth:

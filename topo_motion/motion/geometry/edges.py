@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from topo_motion.arrays import Array
-from topo_motion.compiled import loop
+from topo_motion.compiled import in_parallel, loop
 from topo_motion.density.index import Index, build_index, gather, scratch
 
 SPACING = 1 / 8  # radians between the points that stand for an arc
@@ -25,17 +25,18 @@ class Edge(NamedTuple):
         from scipy.spatial import cKDTree
 
         starts, ends = self.points[self.bounds[:-1]], self.points[self.bounds[1:] - 1]
-        following = cKDTree(starts).query(ends)[1]
-        used = np.zeros(len(starts), bool)
-        rings = []
+        following = cKDTree(starts, balanced_tree=False).query(ends)[1].tolist()
+        used, sizes, rings = [False] * len(starts), np.diff(self.bounds) - 1, []
         for arc in range(len(starts)):
-            pieces = []
+            arcs = []
             while not used[arc]:
                 used[arc] = True
-                pieces.append(self.points[self.bounds[arc] : self.bounds[arc + 1] - 1])
+                arcs.append(arc)
                 arc = following[arc]
-            if sum(map(len, pieces)) > 2:
-                rings.append(np.concatenate([*pieces, pieces[0][:1]]))
+            if arcs and (counts := sizes[arcs]).sum() > 2:
+                shifts = self.bounds[arcs] - np.cumsum(counts) + counts
+                rows = np.repeat(shifts, counts) + np.arange(counts.sum())
+                rings.append(self.points[np.r_[rows, rows[0]]])
         return rings
 
 
@@ -43,8 +44,14 @@ def trace_edge(centres: Array, radius: float) -> Edge:
     # A jitter far below any use breaks the ties of lattices and repeated centres.
     jitter = np.random.default_rng(0).normal(scale=1e-7 * radius, size=centres.shape)
     index, _ = build_index(centres + jitter, 2 * radius)
-    arcs = np.empty((6 * len(centres), 3))  # a union of n discs has fewer than 6n arcs
-    discs, first, turn = arcs[: _exposed_arcs(index, *scratch(index), arcs)].T
+    parts = {}
+
+    def work(start: int, stop: int) -> None:
+        arcs = np.empty((6 * len(centres), 3))  # a union of n discs has fewer than 6n arcs
+        parts[start] = arcs[: _exposed_arcs(index, start, stop, *scratch(index), arcs)]
+
+    in_parallel(work, len(centres), 1000)
+    discs, first, turn = np.concatenate([parts[start] for start in sorted(parts)]).T
     counts = np.ceil(turn / SPACING).astype(int) + 1
     bounds = np.r_[0, np.cumsum(counts)]
     arc = np.repeat(np.arange(len(counts)), counts)
@@ -54,10 +61,12 @@ def trace_edge(centres: Array, radius: float) -> Edge:
 
 
 @loop
-def _exposed_arcs(index: Index, found: Array, squared: Array, arcs: Array) -> int:
+def _exposed_arcs(
+    index: Index, start: int, stop: int, found: Array, squared: Array, arcs: Array
+) -> int:
     """Write (disc, first angle, turn) for each arc that no other disc covers."""
     points, total = index.points, 0
-    for i in range(len(points)):
+    for i in range(start, stop):
         count, coverer = gather(index, points[i], found, squared), 0
         if count == 1:
             arcs[total, 0], arcs[total, 1], arcs[total, 2] = i, 0.0, 2 * np.pi

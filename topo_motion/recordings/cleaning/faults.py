@@ -27,6 +27,8 @@ def drop_bursts(fixes: Stretches) -> float:
     habit = 0.0
     # Brief ones go first, so that the return of one is not paired with the start of another.
     for most_fixes, least_size in ((3, 1.0), (len(fixes), 1.5)):
+        if most_fixes > 3:
+            _drop_scatter(fixes)
         if len(fixes) < 5:
             break
         offsets, limit, size, sideways = _measure_jumps(fixes)
@@ -34,7 +36,7 @@ def drop_bursts(fixes: Stretches) -> float:
             habit = _habitual_jump(fixes, offsets, np.maximum(size, sideways) > 1)
         abrupt = (np.maximum(size, sideways) > least_size) & (lengths(offsets) > habit)
         if not abrupt.any():
-            break
+            continue
         steps = np.flatnonzero(abrupt | (lengths(offsets) > limit / 2))
         thrown, away = np.zeros(len(fixes), bool), np.empty(offsets.shape[1])
         _pair_jumps(steps, abrupt, fixes.t, offsets, most_fixes, thrown, away)
@@ -44,13 +46,46 @@ def drop_bursts(fixes: Stretches) -> float:
     return habit
 
 
+def _drop_scatter(fixes: Stretches) -> None:
+    """Drop bursts in which each fix is thrown its own way, so that no jump undoes another."""
+    for _ in range(4):
+        if len(fixes) < 5:
+            return
+        waits = np.diff(fixes.t)
+        velocities = np.diff(fixes.positions, axis=0) / waits[:, None]
+        speeds, beyond = lengths(velocities), _beyond_neighbours(velocities)
+        if np.count_nonzero(erratic := fixes.joined & (beyond > speeds / 2)) <= 2:  # the two ends
+            return
+        # The blocks are long enough for a burst not to pass for the usual noise.
+        block = max(_BLOCK, int(3 * _LONGEST_BURST / np.median(waits)))
+        noise = _block_median(np.r_[lengths(np.diff(velocities, axis=0)), 0.0], block)
+        limit = np.maximum(1.5 * _block_median(speeds, block), _NOISE_MULTIPLE * noise)
+        wild = np.flatnonzero(erratic & (beyond > limit))
+        close = np.diff(wild) <= 4
+        if not close.any():
+            return
+        marks = np.zeros(len(fixes), int)
+        marks[wild[:-1][close] + 1] += 1
+        marks[wild[1:][close] + 1] -= 1
+        fixes.drop(np.cumsum(marks) > 0, _REASON)
+
+
+def _beyond_neighbours(velocities: Array) -> Array:
+    """In a bend, however sharp, a step's velocity lies between its neighbours'; in a jump not."""
+    change = np.diff(velocities, axis=0)
+    beyond = np.sqrt(np.maximum(-np.einsum("ij,ij->i", change[1:], change[:-1]), 0))
+    return np.r_[np.inf, beyond, np.inf]
+
+
 def _habitual_jump(fixes: Stretches, offsets: Array, jumps: Array) -> float:
     """A localiser corrects its pose every few seconds, by less than a moment's driving."""
     times = fixes.t[1:][jumps]
+    times = times[np.diff(np.flatnonzero(jumps), prepend=-9) > 3]  # a cluster counts once
     if len(times) < _MANY_JUMPS or np.quantile(np.diff(times), 0.7) > _HABITUAL_WAIT:
         return 0.0
     speed = np.median((fixes.steps / np.diff(fixes.t))[np.flatnonzero(jumps) - 1])
-    return float(min(_NOISE_MULTIPLE * np.median(lengths(offsets[jumps])), 2 * speed))
+    size = float(np.median(lengths(offsets[jumps])))
+    return _NOISE_MULTIPLE * size if size < 0.4 * speed else 0.0
 
 
 def _measure_jumps(fixes: Stretches) -> tuple[Array, Array, Array, Array]:
@@ -70,10 +105,7 @@ def _measure_jumps(fixes: Stretches) -> tuple[Array, Array, Array, Array]:
     noise = _NOISE_MULTIPLE * _block_median(surprise)
     limit = np.maximum(noise, step)
     side_limit = np.maximum(noise, step * np.clip(_FASTEST_TURN * waits, 0.25, 1))
-    # In a bend, however sharp, a step's velocity lies between its neighbours'; in a jump not.
-    change = np.diff(velocities, axis=0)
-    beyond = np.sqrt(np.maximum(-np.einsum("ij,ij->i", change[1:], change[:-1]), 0))
-    sudden = np.where(fixes.joined, np.r_[np.inf, beyond, np.inf] * waits, 0)
+    sudden = np.where(fixes.joined, _beyond_neighbours(velocities) * waits, 0)
     sideways = np.minimum(across, sudden) / side_limit
     return offsets, side_limit, np.minimum(surprise, sudden) / limit, sideways
 
@@ -99,9 +131,9 @@ def drop_spikes(fixes: Stretches, least: float) -> None:
         fixes.drop(worst, _REASON)
 
 
-def _block_median(values: Array) -> Array:
+def _block_median(values: Array, size: int = _BLOCK) -> Array:
     """For each value the median of its block or of a neighbouring one, whichever is larger."""
-    size = min(_BLOCK, len(values))
+    size = min(size, len(values))
     blocks = values[: len(values) // size * size].reshape(-1, size)
     medians = np.pad(np.partition(blocks, size // 2, axis=1)[:, size // 2], (1, 2), mode="edge")
     largest = np.maximum(np.maximum(medians[:-2], medians[2:]), medians[1:-1])

@@ -8,7 +8,7 @@ from topo_motion.arrays import Array, lengths, weighted_quantile
 from topo_motion.recordings.cleaning.stretches import Stretches
 
 _WINDOWS = (4.0, 16.0, 64.0)  # seconds
-_STEADY, _STEADY_WINDOW = 0.1, 16.0  # the relative deviation of speed over these seconds
+_STEADY, _STEADY_WINDOW = 0.1, 40.0  # the relative deviation of speed over these seconds
 _STILL, _SLOW = 0.02, 0.3  # shares of the typical speed
 
 
