@@ -23,9 +23,7 @@ class Scale(NamedTuple):
     cover: float  # the radius at which an unseen pass is likely to be covered
     passes: float  # how many form the band at a typical place; 1 if there is no band
     tangled: bool = False  # there are other passes all round, yet no band
-    loose: float = (
-        0.0  # if no tight radius will do, the widest that still is thin beside the course
-    )
+    loose: float = 0.0  # the widest radius allowed once no tight one has been found
 
 
 def measure_scale(cells: Cells, lone_radius: float) -> Scale:
