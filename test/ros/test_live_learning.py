@@ -238,7 +238,8 @@ def test_the_driver_gets_a_prediction_and_warnings(start, model_file, drive, tmp
     prediction = rig.listen("topo_motion/prediction", PathMessage)
     t, xy = drive.recording.t, drive.positions
     rig.send("pose", poses(t[:100], xy[:100]))
-    ahead = path_table(rig.until(lambda: prediction)[0])
+    rig.until(lambda: prediction and (path_table(prediction[0])[:1, 0] > EPOCH + 9.85).any(), 10)
+    ahead = path_table(prediction[0])
     assert ahead[[0, -1], 0] == pytest.approx(EPOCH + t[[99, 149]])
     assert np.linalg.norm(ahead[-1, 1:3] - xy[149]) < 10
     status = rig.reports("vehicle", "inside the support")
