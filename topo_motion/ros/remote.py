@@ -81,7 +81,7 @@ class Client:
 
         Discovery is in order, so an answer to a newer client proves it.
         """
-        probe = self.node.create_client(GetParameters, "topo_motion/get_parameters")
+        probe: Any = self.node.create_client(GetParameters, "topo_motion/get_parameters")
 
         def is_answered() -> bool:
             reply = probe.call_async(GetParameters.Request())

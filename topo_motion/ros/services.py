@@ -88,7 +88,9 @@ def _batch(node: MotionNode, answer: Callable[..., None], request: Any, response
 def _trigger(node: MotionNode, job: Callable[[], Future[Outcome]]) -> Callable[..., Any]:
     async def answer(_: Any, response: Any) -> Any:
         executor = node.executor
-        done, outcome = rclpy.task.Future(executor=executor), job()
+        assert executor is not None  # it is what called us
+        done: Any = rclpy.task.Future(executor=executor)
+        outcome = job()
         outcome.add_done_callback(done.set_result)
         outcome.add_done_callback(lambda _: executor.wake())
         await done
