@@ -43,6 +43,12 @@ class Fixes:
         return replace(self, notes=self.notes + notes)
 
 
+def from_ddmm(values: Array) -> Array:
+    """Degrees from degrees and minutes run together, as in 4806.5."""
+    degrees = np.trunc(values / 100)
+    return degrees + (values - 100 * degrees) / 60
+
+
 def from_course(speed: Array, degrees: Array) -> Array:
     """Velocities from speed and compass course. A receiver at rest reports no course."""
     course = np.radians(degrees)

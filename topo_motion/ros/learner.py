@@ -77,10 +77,8 @@ class Learner:
             return "there is no model yet; waiting for samples"
         self.summary = summarize_source(self.summary, self._settings)  # takes up a given datum
         model = self._model
-        if model and (model.settings, self._frame_of(model.summary)) == (
-            self._settings,
-            self.frame_id,
-        ):
+        in_frame = model and self._frame_of(model.summary) == self.frame_id
+        if model and in_frame and model.settings == self._settings:
             return self.republish()
         self._model = None  # it must not be served for other settings, or in another frame
         return self.learn(Chunk([], "", ""))

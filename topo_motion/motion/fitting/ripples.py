@@ -50,8 +50,9 @@ def fill_gaps(cells: Cells, radius: float, loops: int, closing: float) -> Cells:
 def _spare_rims(centres: Array, radius: float, loops: int, closing: float) -> tuple[Array, int]:
     """Points round the thin holes beyond the widest `loops`, and the number of all holes."""
     rings = trace_edge(centres, radius).rings()
-    holes = sorted((ring for ring in rings if _width(ring) < 0), key=_width)
-    spare = [ring for ring in holes[loops:] if -_width(ring) < 2 * (_RIPPLE * closing - radius)]
+    widths = [_width(ring) for ring in rings]
+    holes = [i for i in np.argsort(widths, kind="stable") if widths[i] < 0]
+    spare = [rings[i] for i in holes[loops:] if -widths[i] < 2 * (_RIPPLE * closing - radius)]
     return np.concatenate([centres[:0], *(ring[:: int(1 / SPACING)] for ring in spare)]), len(holes)
 
 

@@ -80,7 +80,7 @@ def choose(cells: Cells, scale: Scale, settings: Settings, forbidden: Forbidden 
             if named:
                 obeyed = _obey(shaping.positions, settings, forbidden)
                 return Fit(kept, shaping[:0], level, *obeyed)
-            fits.append(Fit(kept, *_fit(shaping, level, scale, settings, forbidden)))
+            fits.append(_fit(shaping, kept, level, scale, settings, forbidden))
         except LearningError as refusal:
             refusals.append(refusal)
         if fits and fits[-1].interval.low < _CLOSE * scale.cover:
@@ -96,9 +96,14 @@ def choose(cells: Cells, scale: Scale, settings: Settings, forbidden: Forbidden 
 
 
 def _fit(
-    cells: Cells, level: int, scale: Scale, settings: Settings, forbidden: Forbidden | None
-) -> tuple[Cells, int, float, Interval, Barcode, str]:
-    """The fields of a `Fit`, with its pinholes closed or, where they cannot be, counted."""
+    cells: Cells,
+    kept: Array,
+    level: int,
+    scale: Scale,
+    settings: Settings,
+    forbidden: Forbidden | None,
+) -> Fit:
+    """The fit to `cells`, with its pinholes closed or, where they cannot be, counted."""
     centres, plugs = cells.positions, cells[:0]
     bars = _barcode(centres, scale.cover)
     cap = forbidden.cap(centres) if forbidden else math.inf
@@ -109,7 +114,7 @@ def _fit(
         if forbidden and (forbidden.distance(plugs.positions) < radius).any():
             plugs, loops = cells[:0], exact[1]
         interval = interval._replace(betti=(exact[0], loops))
-    return plugs, level, radius, interval, shown, reason
+    return Fit(kept, plugs, level, radius, interval, shown, reason)
 
 
 def _tightened(
@@ -125,7 +130,7 @@ def _tightened(
     cells, betti = cells[fit.kept], fit.interval.betti
     filling = fill_gaps(cells, scale.cover / _MARGIN, betti[1], fit.bandwidth)
     with suppress(LearningError):
-        tight = Fit(fit.kept, *_fit(cells + filling, fit.level, scale, settings, forbidden))
+        tight = _fit(cells + filling, fit.kept, fit.level, scale, settings, forbidden)
         if tight.interval.betti == betti and tight.bandwidth < fit.bandwidth:
             gaps = f"Gaps between passes that close below {metres(fit.bandwidth)} were filled in."
             return tight._replace(plugs=filling + tight.plugs, reason=f"{tight.reason} {gaps}")

@@ -44,6 +44,10 @@ class Support:
     def _corner_tree(self) -> Any:
         return tree(self.edge.points[self.edge.bounds[:-1]])
 
+    @cached_property
+    def _edge_tree(self) -> Any:
+        return tree(self.edge.points)
+
     def edge_distance(self, x: Array) -> Array:
         """Positive inside. Exact outside and in the plane; otherwise never too large."""
         distance, nearest = self._centre_tree.query(np.clip(x, -1e150, 1e150))
@@ -74,7 +78,7 @@ class Support:
         wanted = clearance + _ELBOW_ROOM * self.radius
         if not self.planar or wanted <= self.radius:  # every centre has that much
             return x
-        edge, x = tree(self.edge.points), x.copy()
+        edge, x = self._edge_tree, x.copy()
         for share in (1.0, 0.5, 0.5, 0.25):
             depth, nearest = edge.query(x)
             tight = np.flatnonzero(depth < wanted)

@@ -48,26 +48,26 @@ def _read_obvious(bag: Bag) -> Fixes:
     if not usable:
         raise ReadError(f"no topic holds positions; {_choices(bag, usable)}")
     ranks = {topic: _rank(bag, topic) for topic in usable}
-    best: list[tuple[str, Fixes]] = []
+    chosen, best = "", None
     for rank in sorted(set(ranks.values())):
         topics = [topic for topic in usable if ranks[topic] == rank]
-        if best and _reach(best[-1][1]) and (len(topics) > 1 or rank[:2] != (False, False)):
+        if best is not None and _reach(best) and (len(topics) > 1 or any(rank[:2])):
             break
         if len(topics) > 1:
             raise ReadError(f"several topics hold positions; {_choices(bag, usable)}")
         try:
             fixes = _read(bag, topics[0])
         except ReadError:
-            if not best:
+            if best is None:
                 raise
             break
-        if not best or _shows_more(fixes, best[-1][1]):
-            best.append((topics[0], fixes))
+        if best is None or _shows_more(fixes, best):
+            chosen, best = topics[0], fixes
             if not _doubtful(fixes):
                 break
-    chosen, fixes = best[-1]
+    assert best is not None
     others = ", ".join(t for t in usable if t != chosen and not t.endswith("_static"))
-    return fixes.noting(f"chose {fixes.part} over {others}") if others else fixes
+    return best.noting(f"chose {best.part} over {others}") if others else best
 
 
 def _usable(bag: Bag) -> list[str]:

@@ -5,6 +5,8 @@ Each is judged against the noise and the step length nearby, so no threshold is 
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from topo_motion.arrays import Array, lengths
@@ -19,31 +21,43 @@ _BLOCK = 64  # fixes that share one estimate of noise and step
 _REASON = "jump or multipath"
 
 
+class _Jumps(NamedTuple):
+    """For each step."""
+
+    offsets: Array  # from the usual motion
+    limit: Array  # on the sideways part of the offset
+    size: Array  # of the whole offset, in its own limits
+    worst: Array  # the larger of that and the size of the sideways part
+
+
 def drop_bursts(fixes: Stretches) -> float:
     """Drop what lies between a jump and the jump back. A jump with no return ends the stretch.
 
     Returns the size up to which jumps are this source's habit, and no fault.
     """
-    habit = 0.0
     # Brief ones go first, so that the return of one is not paired with the start of another.
-    for most_fixes, least_size in ((3, 1.0), (len(fixes), 1.5)):
-        if most_fixes > 3:
-            _drop_scatter(fixes)
-        if len(fixes) < 5:
-            break
-        offsets, limit, size, sideways = _measure_jumps(fixes)
-        if most_fixes > 3:
-            habit = _habitual_jump(fixes, offsets, np.maximum(size, sideways) > 1)
-        abrupt = (np.maximum(size, sideways) > least_size) & (lengths(offsets) > habit)
-        if not abrupt.any():
-            continue
-        steps = np.flatnonzero(abrupt | (lengths(offsets) > limit / 2))
-        thrown, away = np.zeros(len(fixes), bool), np.empty(offsets.shape[1])
-        _pair_jumps(steps, abrupt, fixes.t, offsets, most_fixes, thrown, away)
-        if most_fixes > 3:
-            fixes.split(abrupt & (size > 2) & ~thrown[1:] & ~thrown[:-1])
-        fixes.drop(thrown, _REASON)
+    count, jumps = len(fixes), _measure_jumps(fixes)
+    fixes.drop(_excursions(fixes, jumps, jumps.worst > 1, most_fixes=3), _REASON)
+    _drop_scatter(fixes)
+    if len(fixes) < 5:
+        return 0.0
+    if len(fixes) < count:
+        jumps = _measure_jumps(fixes)
+    habit = _habitual_jump(fixes, jumps.offsets, jumps.worst > 1)
+    abrupt = (jumps.worst > 1.5) & (lengths(jumps.offsets) > habit)
+    thrown = _excursions(fixes, jumps, abrupt, most_fixes=len(fixes))
+    fixes.split(abrupt & (jumps.size > 2) & ~thrown[1:] & ~thrown[:-1])
+    fixes.drop(thrown, _REASON)
     return habit
+
+
+def _excursions(fixes: Stretches, jumps: _Jumps, abrupt: Array, most_fixes: int) -> Array:
+    """Which fixes lie between an `abrupt` step and the way back, at most `most_fixes` later."""
+    thrown, away = np.zeros(len(fixes), bool), np.empty(fixes.positions.shape[1])
+    if abrupt.any():
+        steps = np.flatnonzero(abrupt | (lengths(jumps.offsets) > jumps.limit / 2))
+        _pair_jumps(steps, abrupt, fixes.t, jumps.offsets, most_fixes, thrown, away)
+    return thrown
 
 
 def _drop_scatter(fixes: Stretches) -> None:
@@ -88,12 +102,8 @@ def _habitual_jump(fixes: Stretches, offsets: Array, jumps: Array) -> float:
     return _NOISE_MULTIPLE * size if size < 0.4 * speed else 0.0
 
 
-def _measure_jumps(fixes: Stretches) -> tuple[Array, Array, Array, Array]:
-    """Each step's offset from the usual motion, the limit on it, and its size in limits.
-
-    The last result is the size of the sideways part, whose limit is lower: a late stamp
-    looks like a jump along the track, but never like one across it.
-    """
+def _measure_jumps(fixes: Stretches) -> _Jumps:
+    """A late stamp looks like a jump along the track, so the limit across it is lower."""
     waits, moves = np.diff(fixes.t), np.diff(fixes.positions, axis=0)
     velocities = moves / waits[:, None]
     usual = np.empty_like(velocities)
@@ -107,7 +117,8 @@ def _measure_jumps(fixes: Stretches) -> tuple[Array, Array, Array, Array]:
     side_limit = np.maximum(noise, step * np.clip(_FASTEST_TURN * waits, 0.25, 1))
     sudden = np.where(fixes.joined, _beyond_neighbours(velocities) * waits, 0)
     sideways = np.minimum(across, sudden) / side_limit
-    return offsets, side_limit, np.minimum(surprise, sudden) / limit, sideways
+    size = np.minimum(surprise, sudden) / limit
+    return _Jumps(offsets, side_limit, size, np.maximum(size, sideways))
 
 
 def drop_spikes(fixes: Stretches, least: float) -> None:

@@ -7,10 +7,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from topo_motion.arrays import Array
 from topo_motion.errors import InputError, ReadError
+from topo_motion.recordings.fixes import from_ddmm
 from topo_motion.recordings.text.clocks import SECONDS_IN
 
 LENGTHS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "km": 1000.0, "ft": 0.3048, "in": 0.0254}
@@ -118,8 +117,7 @@ class Column:
     def converted(self, values: Array, role: str) -> Array:
         """`values` in metres, degrees or metres a second."""
         if self.unit == "ddmm":
-            degrees = np.trunc(values / 100)
-            return degrees + (values - 100 * degrees) / 60
+            return from_ddmm(values)
         return values * _ROLES[role][1].get(self.unit, 1.0)
 
 

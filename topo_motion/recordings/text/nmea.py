@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from topo_motion.arrays import Array
-from topo_motion.recordings.fixes import NO_FIX, Fixes, from_course
+from topo_motion.recordings.fixes import NO_FIX, Fixes, from_course, from_ddmm
 from topo_motion.recordings.spans import Spans
 from topo_motion.recordings.text.clocks import across_midnight, from_hhmmss
 from topo_motion.recordings.text.columns import SPEEDS
@@ -73,9 +73,8 @@ def _sentences(block: bytes) -> tuple[Array, Array, Array]:
         for column, field in {**others, _LAT: lat, _LON: lat + 2}.items():
             rows[own, column] = spans.decimals(first[field - 1], length[field - 1])
         for column, hemisphere, signs in ((_LAT, lat, b"NS"), (_LON, lat + 2, b"EW")):
-            degrees = np.floor(rows[own, column] / 100)
             sign = np.select([letters[hemisphere] == letter for letter in signs], [1, -1], np.nan)
-            rows[own, column] = sign * (degrees + (rows[own, column] - 100 * degrees) / 60)
+            rows[own, column] = sign * from_ddmm(rows[own, column])
         flags = spans.strings(first[status - 1], length[status - 1])
         rows[own, _VOID] = np.isin(flags, [void * count for count in range(1, 7)])
     return rows, checked, ~starred
