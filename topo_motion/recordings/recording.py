@@ -23,6 +23,7 @@ class Recording:
 
     `velocities` (n, k) are the logger's own, which cleaning checks before it believes them.
     `projection` is None for a metric log. `dropped` counts, by reason, the rows left out.
+    `ids` (n,) number the vehicle of each row; None means one vehicle.
     """
 
     t: Array
@@ -33,6 +34,7 @@ class Recording:
     source: str = "arrays"
     dropped: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    ids: Array | None = None
 
     def __len__(self) -> int:
         return len(self.t)
@@ -42,15 +44,23 @@ class Recording:
 
     @classmethod
     def from_arrays(
-        cls, t: ArrayLike, positions: ArrayLike, velocities: ArrayLike | None = None
+        cls,
+        t: ArrayLike,
+        positions: ArrayLike,
+        velocities: ArrayLike | None = None,
+        *,
+        ids: ArrayLike | None = None,
     ) -> Recording:
-        """From `t` (n,), in seconds or as datetime64, and `positions` and `velocities` (n, k)."""
+        """From `t` (n,), in seconds or as datetime64, and `positions` and `velocities` (n, k).
+
+        `ids` (n,) label the vehicle of each row, by numbers, strings or anything else.
+        """
         seconds = _seconds(t)
         points = _rows(positions, "positions", len(seconds))
-        keep, dropped = _sift(len(seconds), {"not a number": _not_finite(seconds, *points.T)})
+        keep, dropped, ids = _sift({"not a number": _not_finite(seconds, *points.T)}, ids)
         if velocities is not None:
-            velocities = _filled(_rows(velocities, "velocities", *points.shape)[keep])
-        return cls(seconds[keep].copy(), points[keep].copy(), velocities, dropped=dropped)
+            velocities = _filled(_rows(velocities, "velocities", *points.shape)[keep], ids)
+        return cls(seconds[keep].copy(), points[keep].copy(), velocities, dropped=dropped, ids=ids)
 
     @classmethod
     def from_geodetic(
@@ -62,6 +72,7 @@ class Recording:
         *,
         velocities: ArrayLike | None = None,
         projection: Projection | None = None,
+        ids: ArrayLike | None = None,
     ) -> Recording:
         """From degrees (WGS 84); 3-D with `altitude`. `velocities` are true east, north (and up).
 
@@ -76,20 +87,40 @@ class Recording:
             "at (0, 0)": (lat == 0) & (lon == 0),
             "out of range": (np.abs(lat) > 90) | (lon < -180) | (lon > 360),
         }
-        keep, dropped = _sift(len(seconds), faults)
+        keep, dropped, ids = _sift(faults, ids)
         lat, lon, *height = (column[keep] for column in columns)
         if not len(lat):  # nothing to choose a datum from
             return cls(lat, np.empty((0, len(columns))), None, projection, dropped=dropped)
         projection = (projection or Projection()).anchored(lat, lon, *height)
         xy = projection.to_local(lat, lon)
         if velocities is not None:
-            velocities = _filled(_rows(velocities, "velocities", len(seconds), len(columns))[keep])
+            velocities = _rows(velocities, "velocities", len(seconds), len(columns))
+            velocities = _filled(velocities[keep], ids)
         if velocities is not None:
             ahead = projection.to_local(*moved(lat, lon, _INSTANT * velocities[:, :2]))
             velocities = np.column_stack([(ahead - xy) / _INSTANT, velocities[:, 2:]])
         points = np.column_stack([xy, *(z - projection.base_altitude for z in height)])
-        recording = cls.from_arrays(seconds[keep], points, velocities)
+        recording = cls.from_arrays(seconds[keep], points, velocities, ids=ids)
         return replace(recording, projection=projection).with_dropped(dropped)
+
+    def take(self, rows: Array | slice) -> Recording:
+        """The chosen rows, with everything else unchanged."""
+        return replace(
+            self,
+            t=self.t[rows],
+            positions=self.positions[rows],
+            velocities=None if self.velocities is None else self.velocities[rows],
+            ids=None if self.ids is None else self.ids[rows],
+        )
+
+    def by_vehicle(self) -> list[Recording]:
+        """One recording a vehicle, without ids. Only the first has `dropped` and `notes`."""
+        whole = replace(self, ids=None)
+        if self.ids is None or not len(self):
+            return [whole]
+        first, *others = _groups(self.ids)
+        bare = replace(whole, dropped={}, notes=())
+        return [whole.take(first), *(bare.take(rows) for rows in others)]
 
     def with_dropped(self, counts: Mapping[str, int]) -> Recording:
         """This recording, with `counts` added to what it reports as dropped."""
@@ -116,10 +147,10 @@ class Recording:
         positions, velocities = carried(self.positions), self.velocities
         if velocities is not None:
             velocities = (carried(self.positions + _INSTANT * velocities) - positions) / _INSTANT
-        kept = Recording.from_arrays(self.t, positions, velocities)
+        kept = Recording.from_arrays(self.t, positions, velocities, ids=self.ids)
         return replace(
-            self, t=kept.t, positions=kept.positions, velocities=kept.velocities, projection=new
-        ).with_dropped(kept.dropped)
+            kept, projection=new, frame_id=self.frame_id, source=self.source, notes=self.notes
+        ).with_dropped(self.dropped)
 
 
 def _seconds(t: ArrayLike) -> Array:
@@ -148,24 +179,54 @@ def _not_finite(*columns: Array) -> Array:
     return ~np.logical_and.reduce([np.isfinite(column) for column in columns])
 
 
-def _sift(count: int, faults: dict[str, Array]) -> tuple[Array | slice, dict[str, int]]:
-    """The rows with no fault, and the count of the others by their first fault."""
+def _numbered(labels: ArrayLike, count: int) -> Array:
+    """Labels as numbers from 0, in order of appearance; -1 for None and NaN."""
+    import pandas as pd  # slow to import, and most recordings have no ids
+
+    # numpy would turn a list's NaN among strings into the label "nan".
+    series = pd.Series(labels) if isinstance(labels, list | tuple) else np.asarray(labels)
+    if series.shape != (count,):
+        raise InputError(f"ids must have shape ({count},), a label per stamp, not {series.shape}")
+    try:
+        return np.asarray(pd.factorize(series)[0], dtype=np.int64)
+    except TypeError as error:
+        raise InputError(f"ids must be labels, such as numbers or strings: {error}") from error
+
+
+def _groups(ids: Array) -> list[Array]:
+    """The rows of each id, in recorded order."""
+    order = np.argsort(ids, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(ids[order])) + 1)
+
+
+def _sift(
+    faults: dict[str, Array], labels: ArrayLike | None
+) -> tuple[Array | slice, dict[str, int], Array | None]:
+    """The rows with no fault, the count of the others by their first fault, and the rows' ids."""
+    count = len(next(iter(faults.values())))
+    ids = None if labels is None else _numbered(labels, count)
+    if ids is not None:
+        faults = faults | {"no id": ids < 0}
     keep, dropped = np.ones(count, dtype=bool), {}
     for reason, faulty in faults.items():
         if lost := int(np.count_nonzero(faulty & keep)):
             dropped[reason] = lost
             keep &= ~faulty
-    return (keep if dropped else slice(None)), dropped
+    rows = keep if dropped else slice(None)
+    return rows, dropped, None if ids is None else ids[rows]
 
 
-def _filled(velocities: Array) -> Array | None:
+def _filled(velocities: Array, ids: Array | None) -> Array | None:
     """A missing velocity costs no fix: neighbours stand in, unless most are missing."""
     missing = _not_finite(*velocities.T)
     if missing.sum() > len(missing) / 2:
         return None
     filled = velocities.copy()
-    if missing.any():
-        holes, known = np.flatnonzero(missing), np.flatnonzero(~missing)
+    if not missing.any():
+        return filled
+    for rows in [np.arange(len(missing))] if ids is None else _groups(ids):
+        holes, known = rows[missing[rows]], rows[~missing[rows]]
         for column in filled.T:
-            column[holes] = np.interp(holes, known, column[known])
+            # With none known, zeros: cleaning takes them for a velocity that was never filled in.
+            column[holes] = np.interp(holes, known, column[known]) if len(known) else 0.0
     return filled
