@@ -14,7 +14,27 @@ from topo_motion.motion.settings import OPTIONS
 _EXAMPLE = "Start with `topo-motion demo`, or `topo-motion learn my_bag -o track.topo`."
 
 
+class _StoreOnce(argparse.Action):
+    """argparse's own action would silently keep the last of two values."""
+
+    given = False
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        if self.given:
+            first = getattr(namespace, self.dest)
+            parser.error(
+                f"{option_string} takes one value, but was given both {first!r} and {values!r}, "
+                "so keep one of them"
+            )
+        self.given = True
+        setattr(namespace, self.dest, values)
+
+
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.register("action", None, _StoreOnce)
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see `{self.prog} --help`")
 
@@ -124,12 +144,15 @@ def _rollout(command: argparse.ArgumentParser) -> None:
 
 
 def _export(command: argparse.ArgumentParser) -> None:
-    """Write Nav2's map and masks, GeoJSON, or the typical lap."""
+    """Write Nav2's map and masks, the route graph, GeoJSON, or the typical lap."""
     _add_model(command)
     add = command.add_argument
     add("--nav2", metavar="FOLDER", help="The map, keepout and speed masks, and their parameters.")
     add("--resolution", type=float, metavar="METRES", help="The side of a cell, with --nav2.")
     add("--margin", type=float, metavar="METRES", help="Keep out this far inside the edge too.")
+    add("--robot-radius", type=float, metavar="METRES", help="The robot's radius, with --nav2.")
+    add("--max-speed", type=float, metavar="M/S", help="The robot's top speed, with --nav2.")
+    add("--route-graph", metavar="FILE", help="The lanes and turns, for Nav2's Route Server.")
     add("--geojson", metavar="FILE", help="The support and some trajectories, in WGS 84.")
     add("--centerline", metavar="CSV", help="The typical lap with widths, for TUM and F1TENTH.")
     add("--raceline", metavar="CSV", help="The typical lap with speeds; heading from +y, as TUM's.")
@@ -162,7 +185,7 @@ def _add_options(command: argparse.ArgumentParser, names: Iterable[str]) -> None
         if option.default is False:
             group.add_argument(flag, action="store_true", default=None, help=about)
         else:
-            action = "append" if option.default == () else "store"
+            action: Any = "append" if option.default == () else _StoreOnce
             group.add_argument(flag, action=action, help=f"{about} For example: {option.example}")
 
 
