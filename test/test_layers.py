@@ -48,3 +48,12 @@ def test_the_package_and_its_settings_load_nothing_heavy():
     code = "import sys, topo_motion; topo_motion.Settings(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numba", "numpy", "scipy", "pandas"} & set(loaded)
+
+
+def test_editors_see_every_public_name_where_it_is_loaded_from():
+    typed = {
+        rest[-1]: ".".join(rest[:-1])
+        for top, *rest in imports(PACKAGE / "__init__.py")
+        if top == "topo_motion"
+    }
+    assert typed == topo_motion._HOMES

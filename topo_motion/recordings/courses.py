@@ -11,7 +11,7 @@ from topo_motion.arrays import Array, as_points, positive
 from topo_motion.errors import InputError
 
 _STATIONS_PER_WIDTH = 12
-_MOST_STATIONS = 200_000
+_MIN_STATIONS, _MAX_STATIONS = 500, 200_000  # enough for a smooth line; few enough to be quick
 
 # Waypoints in metres, as x, y, x, y, ...; the width; whether the course closes.
 # fmt: off
@@ -69,7 +69,7 @@ class Course:
         if len(along) < (4 if closed else 2):
             raise InputError("too few distinct waypoints; pass 2, or 3 for a closed course")
         spline = CubicSpline(along, points[distinct], bc_type="periodic" if closed else "natural")
-        count = int(np.clip(_STATIONS_PER_WIDTH * along[-1] / width, 500, _MOST_STATIONS))
+        count = int(np.clip(_STATIONS_PER_WIDTH * along[-1] / width, _MIN_STATIONS, _MAX_STATIONS))
         uneven = np.linspace(0, along[-1], count)
         arc = distance_along(spline(uneven))
         return cls(spline(np.interp(np.linspace(0, arc[-1], count), arc, uneven)), width, closed)

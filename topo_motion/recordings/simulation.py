@@ -16,7 +16,11 @@ from topo_motion.recordings.recording import Recording
 MAX_FIXES = 20_000_000
 DATUM = (59.35, 18.07)  # where the demos place their course
 TOP_SPEED, GRIP, ACCELERATION, BRAKING = 50.0, 11.0, 5.0, 9.0  # SI units
-DRIFT_SECONDS = 20.0
+DRIFT_SECONDS = 20.0  # after which a receiver's error has changed
+_JITTER = 0.2  # the receiver's white noise, as a share of its drift
+_WANDER_WIDTHS = 10  # widths of the course driven while the line changes sides
+_WANDER_GAIN = 0.8  # at this gain the line uses the whole width, and seldom hugs an edge
+_DELAY = 0.005  # laps by which the driver is typically ahead of time, or behind
 USED_WIDTH = 0.85  # the rest is the vehicle's own half width on each side
 
 
@@ -78,19 +82,19 @@ def simulate_drive(
     if course.closed:
         stations[-1] = stations[0]
     line = CubicSpline(clock, stations, bc_type="periodic" if course.closed else "natural")
-    wander = _smooth_noise(rng, duration, lap_time * 10 * course.width / course.length)
-    delay = _smooth_noise(rng, duration, lap_time / 3)
+    wander = smooth_noise(rng, duration, lap_time * _WANDER_WIDTHS * course.width / course.length)
+    delay = smooth_noise(rng, duration, lap_time / 3)
 
     t = np.arange(0.0, duration, 1 / rate)
-    lap, phase = np.divmod(t + 0.005 * lap_time * (delay(t) - delay(0.0))[:, 0], lap_time)
-    pace = 1 + 0.005 * lap_time * delay(t, 1)
-    side, here, change = np.tanh(0.8 * wander(t)), line(phase), line(phase, 1) * pace
-    swerve = 0.8 * wander(t, 1) * (1 - side**2)
+    lap, phase = np.divmod(t + _DELAY * lap_time * (delay(t) - delay(0.0))[:, 0], lap_time)
+    pace = 1 + _DELAY * lap_time * delay(t, 1)
+    side, here, change = np.tanh(_WANDER_GAIN * wander(t)), line(phase), line(phase, 1) * pace
+    swerve = _WANDER_GAIN * wander(t, 1) * (1 - side**2)
     positions = here[:, :2] + side * here[:, 2:]
     velocities = change[:, :2] + side * change[:, 2:] + swerve * here[:, 2:]
 
-    drift = _smooth_noise(rng, duration, DRIFT_SECONDS, 2)(t)
-    measured = positions + noise * (drift + 0.2 * rng.normal(size=drift.shape))
+    drift = smooth_noise(rng, duration, DRIFT_SECONDS, 2)(t)
+    measured = positions + noise * (drift + _JITTER * rng.normal(size=drift.shape))
     recording = replace(
         Recording.from_arrays(t if course.closed else t + lap * lap_time, measured),
         projection=None if datum is None else Projection("enu", datum),
@@ -105,19 +109,36 @@ def _timed_line(course: Course) -> tuple[Array, Array]:
     # Three laps, so that the middle one brakes for the next and gathers speed from the last.
     centre = np.vstack([course.centre[:-1]] * 2 * course.closed + [course.centre])
     step = course.length / (count - 1)
-    tangent = np.gradient(centre, step, axis=0)
-    curvature = np.linalg.norm(np.gradient(tangent, step, axis=0), axis=1)
-    squared = GRIP / np.maximum(curvature, GRIP / TOP_SPEED**2)
-    along = step * np.arange(len(centre))
-    for gain in (2 * ACCELERATION * along, 2 * BRAKING * along):  # forwards, then backwards
-        squared = (gain + np.minimum.accumulate(squared - gain))[::-1]
+    tangents, curvatures = tangents_and_curvatures(centre, step)
+    limits = cornering_speeds(curvatures, GRIP, TOP_SPEED)
     lap = slice(count - 1, 2 * count - 1) if course.closed else slice(None)
-    speed = np.sqrt(squared[lap])
-    clock = np.r_[0.0, np.cumsum(2 * step / (speed[1:] + speed[:-1]))]
-    return clock, tangent[lap] @ [[0, 1], [-1, 0]] * (USED_WIDTH * course.width / 2)
+    clock = quickest_profile(limits, step, ACCELERATION, BRAKING)[1][lap]
+    return clock - clock[0], tangents[lap] @ [[0, 1], [-1, 0]] * (USED_WIDTH * course.width / 2)
 
 
-def _smooth_noise(
+def tangents_and_curvatures(line: Array, step: float) -> tuple[Array, Array]:
+    """At the points of `line` (n, 2), which are `step` metres apart."""
+    tangents = np.gradient(line, step, axis=0)
+    return tangents, np.linalg.norm(np.gradient(tangents, step, axis=0), axis=1)
+
+
+def cornering_speeds(curvatures: Array, grip: float, top_speed: float) -> Array:
+    """The greatest speeds at which the lateral acceleration is within `grip`."""
+    return np.sqrt(grip / np.maximum(curvatures, grip / top_speed**2))
+
+
+def quickest_profile(
+    limits: Array, step: float, acceleration: float, braking: float
+) -> tuple[Array, Array]:
+    """The greatest speeds within `limits` at points `step` metres apart, and the time at each."""
+    squared, along = limits**2, step * np.arange(len(limits))
+    for gain in (2 * acceleration * along, 2 * braking * along):  # forwards, then backwards
+        squared = (gain + np.minimum.accumulate(squared - gain))[::-1]
+    speeds = np.sqrt(squared)
+    return speeds, np.r_[0.0, np.cumsum(2 * step / (speeds[1:] + speeds[:-1]))]
+
+
+def smooth_noise(
     rng: np.random.Generator, duration: float, period: float, dimension: int = 1
 ) -> Callable[..., Array]:
     """A smooth function of time, of about unit variance, that forgets itself in `period`."""
