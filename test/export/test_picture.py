@@ -38,7 +38,7 @@ def test_the_bars_shown_give_the_betti_numbers_and_the_interval(model):
     alive = [(b.spans[:, 0] < model.bandwidth) & (model.bandwidth <= b.spans[:, 1]) for b in shown]
     assert tuple(map(np.count_nonzero, alive)) == model.betti
     assert np.isin(model.interval, np.concatenate([bars.spans for bars in shown])).all()
-    assert f"bandwidth, {model.bandwidth:.3g} m" in legends(plot_model(model))
+    assert f"radius used, {model.bandwidth:.3g} m" in legends(plot_model(model))
 
 
 def test_arrows_keep_their_speed_on_a_two_way_road():

@@ -104,7 +104,7 @@ def _plot(command: argparse.ArgumentParser) -> None:
 
 
 def _report(command: argparse.ArgumentParser) -> None:
-    """Write one HTML page with a zoomable map and the reasons for the radius."""
+    """Write one HTML page that says how far to trust a model, with a zoomable map."""
     _add_model(command)
     _add_output(command, "PAGE", "By default MODEL's name with .html.")
 

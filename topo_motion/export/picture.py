@@ -11,7 +11,7 @@ from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 
 from topo_motion.arrays import Array, directions, lengths
-from topo_motion.export.scene import COLOURS, Scene, headline, one_in_each_cell, some_of
+from topo_motion.export.scene import COLOURS, LABELS, Scene, headline, one_in_each_cell, some_of
 from topo_motion.export.sheet import Sheet, key
 from topo_motion.motion.model import MotionModel
 from topo_motion.motion.pooling.summary import summarize
@@ -21,8 +21,22 @@ from topo_motion.topology.barcodes import barcode
 
 # Widths of the support across a map, beyond which there is no room in it for samples, or arrows.
 _NARROW, _THIN = 25, 60
-_MOST_FIXES = 100_000
-_SUPPORT: dict[str, Any] = {"facecolor": COLOURS["support"], "edgecolor": COLOURS["edge"]}
+_MAX_FIXES = 100_000
+_MAX_DOUBTS = 4  # that are spelt out above the map
+_PIN: dict[str, Any] = {
+    "textcoords": "offset points",
+    "ha": "center",
+    "color": "white",
+    "size": 8,
+    "weight": "bold",
+    "zorder": 7,
+    "bbox": {"boxstyle": "circle", "color": COLOURS["doubts"]},
+    "arrowprops": {"arrowstyle": "-", "color": COLOURS["doubts"], "shrinkB": 0},
+}
+_AREAS: dict[str, dict[str, Any]] = {
+    "support": {"facecolor": COLOURS["support"], "edgecolor": COLOURS["edge"]},
+    "forbidden": {"facecolor": COLOURS["forbidden"], "edgecolor": COLOURS["forbidden_edge"]},
+}
 _ARROWS = {"angles": "xy", "scale_units": "xy", "scale": 1, "units": "inches", "pivot": "middle"}
 
 
@@ -30,19 +44,15 @@ def plot_model(model: MotionModel, title: str = "") -> Figure:
     """The whole course, two close-ups, and the barcode with the interval and the bandwidth."""
     scene = Scene.of(model)
     heading = f"{title}: {headline(model)}" if title else headline(model)
-    sheet = Sheet(heading, "", np.vstack([*scene.rings, model.trimmed[:, :2]]), scene.speeds)
+    sheet = Sheet(heading, _doubts_in_words(model), scene.bounds, scene.speeds)
     _draw_model(sheet.panels["map"], scene, sheet.colours, sheet.centre, sheet.sides, 52)
     span = min(max(5 * scene.width, sheet.sides[0] / 30), 10 * scene.width, sheet.sides[0] / 5)
-    for letter, (what, place) in zip("AB", _sights(scene, span), strict=False):
+    for letter, (what, place) in zip("AB", _close_up_places(scene, span), strict=False):
         centre = sheet.close_up(letter, what, place, span)
         _draw_model(sheet.panels[letter], scene, sheet.colours, centre, np.full(2, span), 18)
-    keys = [
-        Patch(label="support", **_SUPPORT),
-        key("samples", COLOURS["samples"], marker="."),
-        key("flow", sheet.colours.get_cmap()(0.5), marker=">", linestyle="-"),
-        key("trajectories", COLOURS["trajectories"], linestyle="-", linewidth=1),
-    ]
-    keys += [key("trimmed", COLOURS["trimmed"], marker=".")] if len(model.trimmed) else []
+    for number, place in scene.doubts.items():
+        sheet.panels["map"].annotate(str(number), place, (0, 16), **_PIN)
+    keys = [_key_of(layer, sheet) for layer in scene.layers]
     sheet.finish_map(keys, "speed (m/s)", bool(model.projection))
     sheet.draw_barcode(model.barcode, model)
     return sheet.figure
@@ -52,7 +62,7 @@ def plot_recordings(recordings: list[Recording], title: str = "", remark: str = 
     """Recordings in one frame: what cleaning keeps, coloured by time, and its barcode."""
     steps, seconds, dropped = map(np.concatenate, zip(*map(_cleaned, recordings), strict=True))
     minutes = np.cumsum(seconds) / 60
-    steps, minutes, dropped = (some_of(each, _MOST_FIXES) for each in (steps, minutes, dropped))
+    steps, minutes, dropped = (some_of(each, _MAX_FIXES) for each in (steps, minutes, dropped))
     places = steps[:, 0] if len(steps) else dropped
     sheet = Sheet(title, remark, places, (0, minutes.max(initial=1e-3)))
     for name in ("map", "A", "B"):
@@ -76,6 +86,24 @@ def plot_recordings(recordings: list[Recording], title: str = "", remark: str = 
     return sheet.figure
 
 
+def _doubts_in_words(model: MotionModel) -> str:
+    doubts = model.info().get("doubts", [])
+    lines = [f"Doubt {number}: {doubt['text']}" for number, doubt in enumerate(doubts, 1)]
+    if len(lines) > _MAX_DOUBTS:
+        lines[_MAX_DOUBTS:] = [f"`topo-motion report` lists all {len(doubts):,} doubts."]
+    return "\n".join(lines)
+
+
+def _key_of(layer: str, sheet: Sheet) -> Any:
+    if layer in _AREAS:
+        return Patch(label=LABELS[layer], **_AREAS[layer])
+    if layer == "flow":
+        return key(LABELS[layer], sheet.colours.get_cmap()(0.5), marker=">", linestyle="-")
+    if layer == "trajectories":
+        return key(LABELS[layer], COLOURS[layer], linestyle="-", linewidth=1)
+    return key(LABELS[layer], COLOURS[layer], marker="o" if layer == "doubts" else ".")
+
+
 def _cleaned(recording: Recording) -> tuple[Array, Array, Array]:
     """The steps driven (n, 2, 2), their seconds, and the dropped fixes, less mere repeats."""
     track, fixes = clean(recording), recording.positions[:, :2]
@@ -85,7 +113,7 @@ def _cleaned(recording: Recording) -> tuple[Array, Array, Array]:
     return steps[track.joined], np.diff(track.t)[track.joined], fixes[dropped]
 
 
-def _sights(scene: Scene, span: float) -> list[tuple[str, Array]]:
+def _close_up_places(scene: Scene, span: float) -> list[tuple[str, Array]]:
     """The places most worth a close look, which barely overlap."""
     model, line = scene.model, max(scene.trajectories, key=len)
     centres, speeds = some_of(model.centres)[:, :2], lengths(some_of(model.velocities))
@@ -96,16 +124,16 @@ def _sights(scene: Scene, span: float) -> list[tuple[str, Array]]:
     trimmed = some_of(model.trimmed)
     beside = trimmed[model.edge_distance(trimmed) > -span / 3, :2]  # the support is in view too
     ranked = {
-        "trimmed driving": _crowded_first(beside, span),
+        "left out": _crowded_first(beside, span),
         "sharp turn": apexes[np.argsort(-turns)],
         "fast stretch": centres[np.argsort(-speeds)],
     }
-    sights: list[tuple[str, Array]] = []
+    chosen: list[tuple[str, Array]] = []
     for what, places in ranked.items():
-        for _, taken in sights:
+        for _, taken in chosen:
             places = places[np.argsort(np.abs(places - taken).max(axis=1) < span, kind="stable")]
-        sights += [(what, place) for place in places[:1]]
-    return [*sights, ("slow stretch", centres[speeds.argmin()])]
+        chosen += [(what, place) for place in places[:1]]
+    return [*chosen, ("slow stretch", centres[speeds.argmin()])]
 
 
 def _crowded_first(points: Array, size: float) -> Array:
@@ -122,8 +150,9 @@ def _draw_model(
     model, across = scene.model, sides[0]
     rows = np.flatnonzero((np.abs(model.centres[:, :2] - centre) < 0.6 * sides).all(axis=1))
     thin = across > _THIN * scene.width
-    support = Path.make_compound_path(*(Path(ring, closed=True) for ring in scene.rings))
-    axes.add_artist(PathPatch(support, linewidth=0.8, **_SUPPORT))
+    for layer, rings in (("forbidden", scene.forbidden), ("support", scene.rings)):
+        area = Path.make_compound_path(*(Path(ring, closed=True) for ring in rings))
+        axes.add_artist(PathPatch(area, linewidth=0.8, **_AREAS[layer]))
     lines = LineCollection(scene.trajectories, colors=COLOURS["trajectories"])
     axes.add_collection(lines).set(linewidth=0.4 if thin else 0.7, zorder=4 if thin else 2.5)
     _dots(axes, model.trimmed, COLOURS["trimmed"], 2.4, 5 if thin else 2)

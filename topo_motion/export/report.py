@@ -3,90 +3,117 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from html import escape
 from importlib.resources import files
 from string import Template
 from typing import Any
 
-import numpy as np
-
 from topo_motion import __version__
-from topo_motion.arrays import Array, lengths
+from topo_motion.arrays import metres
 from topo_motion.export.outputs import MARK, exporting
+from topo_motion.export.report_data import chart_data
 from topo_motion.export.scene import (
     COLOURS,
+    LABELS,
     RAMP,
     Scene,
     axis_names,
     headline,
-    one_in_each_cell,
-    visible_bars,
+    interval_label,
+    radius_label,
 )
-from topo_motion.export.trajectories import decimals
 from topo_motion.files import PathLike
+from topo_motion.motion.description import drops_in_words
 from topo_motion.motion.model import MotionModel
 
-_MOST_POINTS = 150_000  # of each layer
-_NAME_WIDTH = 11  # of the first column of `describe`
+_SCRIPTS = ("report_chart.js", "report_map.js", "report_barcode.js")
+_NAME_WIDTH = 11  # characters of the first column of `describe`
 
 
 def write_report(model: MotionModel, path: PathLike, title: str = "Motion model") -> None:
-    """The map, the barcode, why that radius, and what was read."""
-    from plotly.offline import get_plotlyjs
-
-    lines = model.describe().splitlines()
-    rows = [(escape(line[:_NAME_WIDTH].strip()), escape(line[_NAME_WIDTH:])) for line in lines]
-    assets = files("topo_motion.export")
+    """How far to trust the model, its map, why that radius, and what was read."""
+    scene, facts, assets = Scene.of(model), model.info(), files("topo_motion.export")
+    facts = {"passes": None, "held_out_coverage": None, "doubts": [], **facts}
+    data = chart_data(scene)
+    summary = [(line[:_NAME_WIDTH], line[_NAME_WIDTH:]) for line in model.describe().splitlines()]
+    trusted = facts["held_out_coverage"] is not None and not facts["doubts"]
     page = Template((assets / "report.html").read_text("utf-8")).substitute(
         mark=f"{MARK} {__version__}",
         title=escape(title),
-        headline=escape(headline(model)),
+        headline=escape(f"The driving forms {headline(model)}."),
+        trust="trusted" if trusted else "doubtful",
+        verdict=_verdict(facts),
+        evidence=_definitions(_evidence(facts)),
+        doubts=_doubts(facts["doubts"], data["origin"]),
+        layers=_map_legend(scene),
+        axes=" and ".join(axis_names(bool(model.projection))),
         reason=escape(model.reason),
-        facts="\n".join(f"<dt>{a}</dt><dd>{b}</dd>" for a, b in rows if a != "Bandwidth"),
-        data=json.dumps(_data(model), separators=(",", ":"), allow_nan=False),
-        plotly=get_plotlyjs(),
-        script=(assets / "report.js").read_text("utf-8"),
+        bars=_barcode_legend(model, data["bars"]),
+        betti=model.betti,
+        facts=_definitions(summary),
+        data=json.dumps(data, separators=(",", ":"), allow_nan=False),
+        script="".join((assets / name).read_text("utf-8") for name in _SCRIPTS),
     )
     with exporting(path) as stream:
         stream.write(page.encode(errors="replace"))
 
 
-def _data(model: MotionModel) -> dict[str, Any]:
-    """Numbers and our own labels: none of the user's text reaches the script."""
-    scene = Scene.of(model)
-    places = max(decimals(model) - 2, 0)
+def _verdict(facts: dict[str, Any]) -> str:
+    if count := len(facts["doubts"]):
+        return f"Check before use: {count:,} doubt{'s' if count > 1 else ''}"
+    if facts["held_out_coverage"] is None:
+        return "Not checked against new driving"
+    return "The checks raised no doubt"
 
-    def layer(points: Array) -> dict[str, list]:
-        return dict(zip("xy", np.round(points[:, :2].T, places).tolist(), strict=True))
 
-    def thinned(points: Array) -> Array:
-        size = model.bandwidth / 4
-        while len(points) > _MOST_POINTS:
-            points, size = points[one_in_each_cell(points, size)], 1.5 * size
-        return points
+def _evidence(facts: dict[str, Any]) -> list[tuple[str, str]]:
+    coverage, trimmed = facts["held_out_coverage"], facts["trimmed_share"]
+    covered = "Unknown: no pass was left out to test it"
+    if coverage is not None:
+        covered = f"{coverage:.1%} of a pass that is left out of learning lies in the learned area"
+    dropped = [f"Fixes: {drops_in_words(facts['dropped'])}"] if facts["dropped"] else []
+    if trimmed:
+        dropped.append(f"{trimmed:.2%} of the distance, as rarely driven")
+    return [
+        ("Passes", f"{facts['passes']:,.0f} at a typical place" if facts["passes"] else "Unknown"),
+        ("Coverage", covered),
+        ("Dropped", ". ".join(dropped) or "Nothing"),
+    ]
 
-    x, v = scene.field(0.75 * model.bandwidth)
-    field = thinned(np.column_stack([x, v]))
-    bars, radii = visible_bars(model.barcode, model)
-    return {
-        "colours": COLOURS,
-        "ramp": [(step / (len(RAMP) - 1), colour) for step, colour in enumerate(RAMP)],
-        "axes": axis_names(bool(model.projection)),
-        "rings": [*map(layer, scene.rings)],
-        "trajectories": [*map(layer, scene.trajectories)],
-        "samples": layer(thinned(model.centres)),
-        "trimmed": layer(thinned(model.trimmed)),
-        "flow": layer(field)
-        | {
-            "speed": np.round(lengths(field[:, 2:]), places).tolist(),
-            "bearing": np.round(np.degrees(np.arctan2(field[:, 2], field[:, 3]))).tolist(),
-        },
-        "speeds": scene.speeds,
-        "bars": [
-            {**each._asdict(), "rows": each.rows.tolist(), "spans": each.spans.tolist()}
-            for each in bars
-        ],
-        "radii": radii,
-        "interval": np.clip(model.interval, *radii).tolist(),
-        "bandwidth": model.bandwidth,
-    }
+
+def _doubts(doubts: list[dict[str, Any]], origin: list[float]) -> str:
+    """A numbered list. One with a position has a button, from which the map takes its pin."""
+    items = ""
+    for number, doubt in enumerate(doubts, 1):
+        button = ""
+        if doubt["position"] is not None:
+            point = [value - zero for value, zero in zip(doubt["position"], origin, strict=False)]
+            button = f' <button value="{number}" data-point="{point}">Show on the map</button>'
+        items += f"<li>{escape(doubt['text'])}{button}</li>\n"
+    return items and f"<ol>\n{items}</ol>"
+
+
+def _definitions(rows: Iterable[tuple[str, str]]) -> str:
+    return "\n".join(f"<dt>{escape(a.strip())}</dt><dd>{escape(b)}</dd>" for a, b in rows)
+
+
+def _map_legend(scene: Scene) -> str:
+    slow, fast = (metres(speed).removesuffix(" m") for speed in scene.speeds)
+    ramp = f'<i class="ramp" style="background:linear-gradient(90deg,{",".join(RAMP)})"></i>'
+    return "\n".join(
+        f'<label><input type="checkbox" name="{layer}" checked>'
+        + (f"speed, {slow} {ramp} {fast} m/s" if layer == "flow" else _key(layer, LABELS[layer]))
+        + "</label>"
+        for layer in scene.layers
+    )
+
+
+def _barcode_legend(model: MotionModel, bars: list[dict[str, Any]]) -> str:
+    labels = {each["name"]: each["label"] for each in bars}
+    labels |= {"interval": interval_label(model), "radius": radius_label(model)}
+    return "\n".join(f"<span>{_key(name, label)}</span>" for name, label in labels.items())
+
+
+def _key(name: str, label: str) -> str:
+    return f'<i style="background:{COLOURS[name]}"></i>{label}'

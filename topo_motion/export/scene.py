@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from topo_motion.arrays import Array, lengths, metres, weighted_quantile
+from topo_motion.export.forbidden_rings import forbidden_rings
 from topo_motion.export.trajectories import example_paths, lines_of
 from topo_motion.motion.description import shape_in_words
 from topo_motion.motion.model import MotionModel
@@ -21,19 +22,38 @@ COLOURS = {
     "trajectories": "#1b1b1b",
     "interval": "#dcebf7",
     "radius": "#1b1b1b",
-    "components": "#e08a00",
+    "forbidden": "#d9d4cf",
+    "forbidden_edge": "#6b625a",
+    "doubts": "#b45309",
+    "grid": "#eeeeee",
+    "pieces": "#e08a00",
     "loops": "#7b3294",
+}
+LABELS = {
+    "support": "learned area",
+    "samples": "samples",
+    "flow": "direction and speed",
+    "trajectories": "example paths",
+    "trimmed": "left out",
+    "forbidden": "forbidden",
+    "doubts": "doubts",
 }
 #: Viridis, short of the yellow that cannot be seen on a pale ground.
 RAMP = ("#440154", "#443983", "#31688e", "#21918c", "#35b779", "#90d743", "#c8c800")
-_MOST_BARS = 14  # of each dimension, beside those that touch the interval
-_MOST_ALIVE = 60
+_MAX_BARS, _MAX_BARS_IN_INTERVAL = 14, 60  # of each dimension; more would merge on the page
+_MIN_BAR_RATIO = 1.005  # of its ends; a shorter bar is under a pixel
+_BARCODE_START, _BARCODE_END = 1 / 6, 1.5  # times the radius, and times the last death
+_SPEED_QUANTILES = (0.005, 0.995)  # of the distance driven, at the ends of the colour scale
+_MIN_SPEED_RANGE = 0.1  # of the top speed, so that noise on a steady speed is not coloured
+_DOT_RADIUS = 0.05  # radii, of a forbidden point
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
     model: MotionModel
     rings: list[Array]
+    forbidden: list[Array]  # rings
+    doubts: dict[int, Array]  # the position of each that has one, by its number
     trajectories: list[Array]
     speeds: tuple[float, float]  # the ends of the colour scale
     width: float  # of a typical part of the support
@@ -41,10 +61,36 @@ class Scene:
     @classmethod
     def of(cls, model: MotionModel) -> Scene:
         rings, speeds = model.outline(), lengths(model.velocities)
-        slow, fast = (weighted_quantile(speeds, model.weights * speeds, q) for q in (0.005, 0.995))
+        slow, fast = (
+            weighted_quantile(speeds, model.weights * speeds, q) for q in _SPEED_QUANTILES
+        )
         lines = lines_of(example_paths(model))
         width = 2 * float(np.quantile(model.edge_distance(some_of(model.centres)), 0.9))
-        return cls(model, rings, lines, (min(slow, 0.9 * fast), fast), width)
+        regions = getattr(model, "forbidden", None)
+        forbidden = forbidden_rings(regions, _DOT_RADIUS * model.bandwidth) if regions else []
+        doubts = {
+            number: np.array(doubt["position"][:2])
+            for number, doubt in enumerate(model.info().get("doubts", []), 1)
+            if doubt["position"] is not None
+        }
+        slow = min(slow, (1 - _MIN_SPEED_RANGE) * fast)
+        return cls(model, rings, forbidden, doubts, lines, (slow, fast), width)
+
+    @property
+    def layers(self) -> list[str]:
+        """The keys of `LABELS` for which this model has something to draw."""
+        optional = {
+            "trimmed": len(self.model.trimmed),
+            "forbidden": len(self.forbidden),
+            "doubts": len(self.doubts),
+        }
+        return [layer for layer in LABELS if optional.get(layer, True)]
+
+    @property
+    def bounds(self) -> Array:
+        """The least and the greatest corner of all driving: (2, 2)."""
+        points = np.vstack([*self.rings, self.model.trimmed[:, :2], *self.doubts.values()])
+        return np.array([points.min(axis=0), points.max(axis=0)])
 
     def field(self, spacing: float, rows: Array | slice = slice(None)) -> tuple[Array, Array]:
         """Points in the support near the centres `rows`, on a lattice if it is fine enough.
@@ -70,8 +116,9 @@ class Bars(NamedTuple):
     spans: Array  # (n, 2)
 
 
-def some_of(rows: Array, most: int = 2000) -> Array:
-    return rows[:: 1 + len(rows) // most]
+def some_of(rows: Array, limit: int = 2000) -> Array:
+    """Evenly spaced rows, at most `limit` of them."""
+    return rows[:: 1 + len(rows) // limit]
 
 
 def one_in_each_cell(points: Array, size: float) -> Array:
@@ -91,17 +138,17 @@ def visible_bars(bars: Barcode, model: MotionModel | None) -> tuple[list[Bars], 
     deaths = deaths[np.isfinite(deaths) & (deaths > 0)]
     middle = model.bandwidth if model else float(np.quantile(deaths, 0.95)) if len(deaths) else 1.0
     first, last = model.interval if model else (np.inf, 0.0)
-    low, high = middle / 6, 1.5 * deaths.max(initial=2 * middle)
+    low, high = _BARCODE_START * middle, _BARCODE_END * deaths.max(initial=2 * middle)
     high = bars.max_radius if bars.max_radius < np.inf else high  # where the bars were cut off
     shown, top = [], 0
-    for name, each in zip(("components", "loops"), bars, strict=False):
+    for name, each in zip(("pieces", "loops"), bars, strict=False):
         spans = np.clip(each, low, high)
         alive = (each[:, 0] <= last) & (first <= each[:, 1])
         ratios = spans[:, 1] / spans[:, 0]
-        order = np.lexsort((-ratios, ~alive))[: _MOST_BARS + min(alive.sum(), _MOST_ALIVE)]
-        spans = spans[order[(ratios[order] > 1.005) | alive[order]]]
+        order = np.lexsort((-ratios, ~alive))[: _MAX_BARS + min(alive.sum(), _MAX_BARS_IN_INTERVAL)]
+        spans = spans[order[(ratios[order] > _MIN_BAR_RATIO) | alive[order]]]
         spans = spans[np.argsort(spans[:, 1], kind="stable")]
-        label = f"{name} ({len(spans):,} of {len(each):,} bars)"
+        label = f"{name} ({len(spans):,} of {len(each):,} shown)"
         rows = top + np.arange(len(spans))
         shown.append(Bars(name, label if len(spans) < len(each) else name, rows, spans))
         top += len(spans) + 1
@@ -109,8 +156,17 @@ def visible_bars(bars: Barcode, model: MotionModel | None) -> tuple[list[Bars], 
 
 
 def headline(model: MotionModel) -> str:
-    return f"{shape_in_words(model.betti)}, bandwidth {metres(model.bandwidth)}"
+    return f"{shape_in_words(model.betti)}, at a radius of {metres(model.bandwidth)}"
+
+
+def interval_label(model: MotionModel) -> str:
+    first, last = model.interval
+    return f"same shape from {metres(first)} " + (f"to {metres(last)}" if last < np.inf else "up")
+
+
+def radius_label(model: MotionModel) -> str:
+    return f"radius used, {metres(model.bandwidth)}"
 
 
 def axis_names(on_earth: bool) -> tuple[str, str]:
-    return ("x, east (m)", "y, north (m)") if on_earth else ("x (m)", "y (m)")
+    return ("x (m east)", "y (m north)") if on_earth else ("x (m)", "y (m)")

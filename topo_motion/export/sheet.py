@@ -14,15 +14,25 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 
-from topo_motion.arrays import Array, distance_in_words, metres
+from topo_motion.arrays import Array, distance_in_words
 from topo_motion.errors import InputError
 from topo_motion.export.outputs import MARK, exporting
-from topo_motion.export.scene import COLOURS, RAMP, axis_names, visible_bars
+from topo_motion.export.scene import (
+    COLOURS,
+    RAMP,
+    axis_names,
+    interval_label,
+    radius_label,
+    visible_bars,
+)
 from topo_motion.files import PathLike
 from topo_motion.motion.model import MotionModel
 from topo_motion.topology.intervals import Barcode
 
 _MARK_FIELDS = {"png": "Software", "svg": "Creator", "pdf": "Creator"}
+_BARCODE_CAPTION = (
+    "radius (m). Each bar is a piece or a loop of the area, over the radii at which it exists."
+)
 # Left, bottom, width and height in inches. A layout engine would draw everything twice.
 _PANELS = {
     "map": (0.85, 3.05, 7.3, 5.5),
@@ -36,7 +46,7 @@ class Sheet:
     """The map shows all of `points`. `colours` spans `limits`."""
 
     def __init__(self, title: str, remark: str, points: Array, limits: tuple[float, float]) -> None:
-        remarks = textwrap.wrap(_plain(remark), 150)
+        remarks = [row for line in _plain(remark).splitlines() for row in textwrap.wrap(line, 150)]
         width, height = 12.3, 9.3 + 0.19 * len(remarks)
         self.figure = figure = Figure(figsize=(width, height))
         self.panels: dict[str, Any] = {
@@ -55,6 +65,7 @@ class Sheet:
     def finish_map(self, keys: list, unit: str, on_earth: bool) -> None:
         axes = self.panels["map"]
         _look_at(axes, self.centre, self.sides)
+        axes.ticklabel_format(style="plain", useOffset=False)
         axes.set(**dict(zip(("xlabel", "ylabel"), axis_names(on_earth), strict=True)))
         _legend(axes, keys)
         self.figure.colorbar(self.colours, cax=axes.inset_axes([1.015, 0, 0.022, 1]), label=unit)
@@ -82,14 +93,11 @@ class Sheet:
             axes.hlines(each.rows, *each.spans.T, COLOURS[each.name], linewidth=thickness, zorder=3)
             keys.append(key(each.label, COLOURS[each.name], linestyle="-", linewidth=2.5))
         if model:
-            first, last = model.interval
-            label = f"interval, {metres(first)} "
-            label += f"to {metres(last)}" if last < np.inf else "upwards"
-            span = np.clip(model.interval, low, high)
+            span, label = np.clip(model.interval, low, high), interval_label(model)
             keys.append(axes.axvspan(*span, color=COLOURS["interval"], label=label))
-            label = f"bandwidth, {metres(model.bandwidth)}"
+            label = radius_label(model)
             keys.append(axes.axvline(model.bandwidth, c=COLOURS["radius"], ls="--", label=label))
-        axes.set(xscale="log", xlim=(low, high), yticks=[], xlabel="radius (m)", ylabel="barcode")
+        axes.set(xscale="log", xlim=(low, high), yticks=[], xlabel=_BARCODE_CAPTION)
         ticks = np.outer(10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high)), (1, 2, 5))
         ticks = ticks[(low <= ticks) & (ticks <= high)]
         axes.minorticks_off()
