@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scenes import drift, parked_first, polyline, ring, shifted, with_bursts, without
+from scenes import drift, parked_first, polyline, ring, shifted, stop_and_turn, with_bursts, without
 
 from topo_motion import Recording
 from topo_motion.recordings.cleaning.track import clean
@@ -228,3 +228,13 @@ def test_every_fix_is_used_or_counted(seed):
     assert len(track.t) + sum(track.dropped.values()) == count
     assert np.isfinite([track.positions, track.velocities]).all()
     assert (np.diff(track.t) > 0).all()
+
+
+def test_a_stop_is_two_fixes_at_rest():
+    drive = stop_and_turn([(0, 0), (5, 0), (5, 5)])
+    track = clean(replace(drive, t=drive.t + 30 * (drive.t >= 10)))
+    arrival, departure = np.flatnonzero(~track.velocities.any(axis=1) & (abs(track.t - 25) < 20))
+    assert track.joined.all()
+    assert np.array_equal(track.positions[arrival], track.positions[departure])
+    assert track.t[departure] - track.t[arrival] == pytest.approx(30, abs=1)
+    assert track.tick == pytest.approx(0.05)

@@ -59,3 +59,25 @@ def find_standing(fixes: Stretches, speeds: Array) -> Array:
     crawling = np.add.reduceat(speeds, starts) < 0.7 * _SLOW * typical * counts
     unsteady = np.add.reduceat(steady, starts, dtype=int) < 0.8 * counts
     return standing | np.repeat(short & crawling & unsteady, counts)
+
+
+def keep_stops(fixes: Stretches, velocities: Array, standing: Array) -> Array:
+    """Replace each run of standing fixes by its first and last, at rest in one place.
+
+    Returns the velocities of the fixes that are left.
+    """
+    # A logger that was silent while the vehicle stood resumes where it left off.
+    steps = fixes.steps
+    waits, speeds = np.diff(fixes.t), lengths(velocities)
+    silent = ~fixes.joined & (waits > 1) & (steps < _STILL * typical_speed(speeds) * waits)
+    standing = standing | np.r_[silent, False] | np.r_[False, silent]
+    fixes.stretch = np.r_[0, np.cumsum(~fixes.joined & ~silent)]
+    within = standing[1:] & standing[:-1] & fixes.joined
+    starts = np.flatnonzero(np.r_[True, ~within])
+    counts = np.diff(np.r_[starts, len(fixes)])
+    means = np.add.reduceat(fixes.positions, starts) / counts[:, None]
+    fixes.positions = np.repeat(means, counts, axis=0)
+    driven = np.bincount(fixes.stretch, ~standing)[fixes.stretch] > 0
+    surplus = (np.r_[False, within] & np.r_[within, False]) | ~driven
+    fixes.drop(surplus, "standing")
+    return np.where(standing[:, None], 0.0, velocities)[~surplus]

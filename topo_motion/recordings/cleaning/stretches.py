@@ -49,8 +49,3 @@ class Stretches:
         """End a stretch at each step marked `broken`."""
         if broken.any():
             self.stretch[1:] += np.cumsum(broken)
-
-    def cut_out(self, bad: Array, reason: str) -> None:
-        """Remove the fixes marked `bad`, and leave their neighbours apart."""
-        self.split(bad[1:] != bad[:-1])
-        self.drop(bad, reason)

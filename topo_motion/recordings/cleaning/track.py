@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,7 +12,7 @@ from topo_motion.arrays import Array, directions, lengths
 from topo_motion.recordings.cleaning.faults import drop_bursts, drop_spikes
 from topo_motion.recordings.cleaning.smoothing import smooth
 from topo_motion.recordings.cleaning.stamps import find_gaps, gap_limits, order_stamps
-from topo_motion.recordings.cleaning.standing import find_standing
+from topo_motion.recordings.cleaning.standing import find_standing, keep_stops
 from topo_motion.recordings.cleaning.stretches import Stretches
 from topo_motion.recordings.recording import Recording
 
@@ -21,8 +22,21 @@ _FARTHEST = 1e15  # loggers write the largest float for "unknown"
 
 
 @dataclass(frozen=True)
+class Spell:
+    """A second or more of a recording that was dropped as faulty."""
+
+    start: float  # seconds, on the track's clock
+    end: float
+    position: tuple[float, ...]  # where the good driving was left
+    reason: str  # as in `Track.dropped`
+
+
+@dataclass(frozen=True)
 class Track:
-    """Smoothed fixes of a moving vehicle. It is empty if nothing was driven."""
+    """Smoothed fixes of one vehicle. It is empty if nothing was driven.
+
+    A stop is two fixes in one place with zero velocity: the arrival and the departure.
+    """
 
     t: Array  # (n,), rising; shifted after a restart of the clock
     positions: Array  # (n, k)
@@ -33,6 +47,8 @@ class Track:
     dropped: dict[str, int]  # by reason, the reader's included
     gaps: int
     notes: tuple[str, ...]
+    tick: float  # the usual seconds between the recording's fixes; 0 for an empty track
+    spells: tuple[Spell, ...] = ()  # the longest, in order of time
 
     @cached_property
     def steps(self) -> Array:
@@ -43,6 +59,8 @@ class Track:
         """The track led back to its first fix if that lies just ahead, as in a log of one lap."""
         hop, ends = self.positions[0] - self.positions[-1], self.velocities[[0, -1]]
         distance = float(np.linalg.norm(hop))
+        if not lengths(ends).all():
+            return self
         wait = distance / lengths(ends).mean()
         near = wait < max(_LONGEST_CLOSING, 2.5 * (self.t[-1] - self.t[-2]))
         in_line = (directions(ends) @ hop).min() > 0.8 * distance
@@ -59,12 +77,18 @@ class Track:
         )
 
 
+def clean_all(recordings: Sequence[Recording]) -> list[Track]:
+    """The track of each recording, which holds one vehicle. None depends on the others."""
+    return [clean(recording) for recording in recordings]
+
+
 def clean(recording: Recording) -> Track:
     """Drop what is not driving, split at gaps and jumps, smooth, and estimate velocities."""
     fixes = Stretches(recording.t, recording.positions)
     fixes.dropped.update(recording.dropped)
     fixes.drop(np.abs(fixes.positions).max(axis=1, initial=0) > _FARTHEST, "out of range")
     gaps = _drop_faults(fixes)
+    tick = float(np.median(np.diff(fixes.t))) if len(fixes) else 0.0
     smoothed = smooth(fixes) if len(fixes) else None
     velocities, scatter, notes = np.zeros_like(fixes.positions), 0.0, recording.notes
     if smoothed is None:
@@ -73,8 +97,7 @@ def clean(recording: Recording) -> Track:
     else:
         fixes.positions = smoothed.positions
         standing = find_standing(fixes, lengths(smoothed.velocities))
-        fixes.cut_out(standing, "standing")
-        velocities = smoothed.velocities[~standing]
+        velocities = keep_stops(fixes, smoothed.velocities, standing)
     if len(fixes):
         scatter = _scatter(recording.positions, fixes, velocities)
     if recording.velocities is not None and len(fixes):
@@ -94,6 +117,7 @@ def clean(recording: Recording) -> Track:
         dropped,
         gaps,
         notes,
+        tick if len(fixes) else 0.0,
     )
 
 
