@@ -4,17 +4,34 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from topo_motion.arrays import Array
+from topo_motion.arrays import Array, lengths
 from topo_motion.errors import InputError
 
 RAW = "raw:"
 MGRS_SQUARE = 100_000.0
-_MEDIAN_SAMPLES = 20_000
+_MEDIAN_SAMPLES = 20_000  # fixes; more would not move the datum
+_SAME_PLACEMENT = 3.0  # standard errors within which two fits are of one frame
+_HEIGHT_TOLERANCE = 1e-4  # metres; the inverse projection stops here
+_MAX_ITERATIONS = 8  # of the inverse projection, which needs three within 100 km
+
+
+class Placement(NamedTuple):
+    """How a robot's own frame lies on the Earth, fitted to its fixes.
+
+    East points `yaw` radians counter-clockwise from the frame's x axis, and the datum is at
+    (`x`, `y`). The fit missed by `error` metres at a typical fix, `radius` metres from the datum.
+    """
+
+    yaw: float
+    x: float
+    y: float
+    error: float = 0.0
+    radius: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -24,10 +41,12 @@ class Projection:
     `crs` is "enu" (the tangent plane at the datum), "utm" (the datum's zone, for every fix) or any
     projected CRS. "raw:utm" and "raw:EPSG:..." keep the CRS's own origin, and "mgrs" takes the
     corner of the datum's 100 km square. With no datum, the first fixes projected choose one.
+    A `placement` turns and shifts these axes into a robot's own frame.
     """
 
     crs: str = "enu"
     datum: tuple[float, ...] | None = None
+    placement: Placement | None = None
 
     def __post_init__(self) -> None:
         crs = str(self.crs).strip()
@@ -62,7 +81,10 @@ class Projection:
             raise InputError("lat and lon must be numbers, as many of each") from error
         if np.any(np.abs(degrees[0]) > 90):
             raise InputError("a latitude is beyond 90°; pass degrees, the latitude first")
-        return self._plane.forward(*degrees)
+        xy = self._plane.forward(*degrees)
+        if fit := self.placement:
+            return turned(xy, fit.yaw) + np.array([fit.x, fit.y])
+        return xy
 
     def to_geodetic(self, xy: ArrayLike) -> Array:
         """Latitudes and longitudes, (m, 2), of m points. A third coordinate is ignored."""
@@ -70,20 +92,46 @@ class Projection:
             x, y = np.atleast_2d(np.asarray(xy, dtype=np.float64)).T[:2]
         except (TypeError, ValueError) as error:
             raise InputError("xy must be numbers of shape (m, 2)") from error
+        if fit := self.placement:
+            x, y = turned(np.column_stack([x - fit.x, y - fit.y]), -fit.yaw).T
         return self._plane.inverse(x, y)
 
+    def carried(self, points: Array, new: Projection) -> Array:
+        """`points` (m, k) of this frame, in the frame `new`."""
+        if self == new or self._is_same_map(new):
+            return points
+        xy = new.to_local(*self.to_geodetic(points).T)
+        return np.column_stack([xy, points[:, 2:] + self.base_altitude - new.base_altitude])
+
     def to_dict(self) -> dict[str, Any]:
-        return {"crs": self.crs, "datum": self.datum and list(self.datum)}
+        placed = {"placement": self.placement._asdict()} if self.placement else {}
+        return {"crs": self.crs, "datum": self.datum and list(self.datum), **placed}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Projection:
-        return cls(values["crs"], values["datum"])
+        placement = values.get("placement")
+        return cls(values["crs"], values["datum"], placement and Placement(**placement))
+
+    def _is_same_map(self, other: Projection) -> bool:
+        """Whether two placements differ only by the receiver's error, which poses do not share."""
+        fit, other_fit = self.placement, other.placement
+        if not (fit and other_fit):
+            return False
+        probes = np.array([[fit.x + side * fit.radius, fit.y] for side in (-1, 1)])
+        shifts = other.to_local(*self.to_geodetic(probes).T) - probes
+        return bool(lengths(shifts).max() <= _SAME_PLACEMENT * np.hypot(fit.error, other_fit.error))
 
     @property
     def _plane(self) -> _TangentPlane | _MapPlane:
         if self.datum is None:
             raise InputError("this projection has no datum yet; pass datum=(lat, lon)")
         return _plane(self.crs, self.datum)
+
+
+def turned(xy: Array, angle: float) -> Array:
+    """Points (m, 2), turned counter-clockwise about the origin by `angle` radians."""
+    cos, sin = np.cos(angle), np.sin(angle)
+    return xy @ np.array([[cos, sin], [-sin, cos]])
 
 
 def moved(lat: Array, lon: Array, east_north: Array) -> tuple[Array, Array]:
@@ -114,10 +162,10 @@ class _TangentPlane:
 
     def inverse(self, x: Array, y: Array) -> Array:
         up = np.zeros(len(x))
-        for _ in range(8):  # the ground falls away below the plane
+        for _ in range(_MAX_ITERATIONS):  # the ground falls away below the plane
             lon, lat, height = _apply(self._transform, x, y, up, direction="INVERSE")
             excess = height - self.origin[2]
-            if not np.any(np.abs(excess) > 1e-4):
+            if not np.any(np.abs(excess) > _HEIGHT_TOLERANCE):
                 break
             up -= excess
         return np.column_stack([lat, lon])

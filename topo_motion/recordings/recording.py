@@ -139,14 +139,10 @@ class Recording:
         new = replace(projection, datum=projection.datum or old.datum)
         if new == old:
             return self
-
-        def carried(points: Array) -> Array:
-            xy = new.to_local(*old.to_geodetic(points).T)
-            return np.column_stack([xy, points[:, 2:] + old.base_altitude - new.base_altitude])
-
-        positions, velocities = carried(self.positions), self.velocities
+        positions, velocities = old.carried(self.positions, new), self.velocities
         if velocities is not None:
-            velocities = (carried(self.positions + _INSTANT * velocities) - positions) / _INSTANT
+            ahead = old.carried(self.positions + _INSTANT * velocities, new)
+            velocities = (ahead - positions) / _INSTANT
         kept = Recording.from_arrays(self.t, positions, velocities, ids=self.ids)
         return replace(
             kept, projection=new, frame_id=self.frame_id, source=self.source, notes=self.notes
@@ -227,6 +223,6 @@ def _filled(velocities: Array, ids: Array | None) -> Array | None:
     for rows in [np.arange(len(missing))] if ids is None else _groups(ids):
         holes, known = rows[missing[rows]], rows[~missing[rows]]
         for column in filled.T:
-            # With none known, zeros: cleaning takes them for a velocity that was never filled in.
+            # With none known, zeros: cleaning ignores velocities that the positions contradict.
             column[holes] = np.interp(holes, known, column[known]) if len(known) else 0.0
     return filled

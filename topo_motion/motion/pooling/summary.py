@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 
 from topo_motion.arrays import Array, lengths, metres, weighted_quantile
-from topo_motion.errors import InputError, LimitError
+from topo_motion.errors import LimitError
 from topo_motion.files import PathLike
 from topo_motion.motion.archive import read_archive, write_archive
 from topo_motion.motion.pooling.cells import Cells
 from topo_motion.motion.pooling.scale import CELLS_PER_RADIUS, measure_scale
 from topo_motion.motion.settings import Settings
 from topo_motion.recordings.cleaning.track import Track, clean
+from topo_motion.recordings.frames import Frame, shared_frame
 from topo_motion.recordings.geodesy import Projection
 from topo_motion.recordings.recording import Recording
 
@@ -43,16 +44,18 @@ class Summary:
     sources: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
-    def merged(self, later: Summary) -> Summary:
+    def merged(self, later: Summary, *, same_run: bool = False) -> Summary:
         """Both, in this summary's frame."""
         first, second = self._unless_parked_beside(later), later._unless_parked_beside(self)
         framed = first if len(first.cells) else second
-        cells = framed.cells
+        cells, frame = framed.cells, framed._frame
         if len(first.cells) and len(second.cells):
-            cells = cells.followed_by(second._cells_in_frame_of(first))
+            frame = shared_frame(first._frame, second._frame, same_run=same_run)
+            moved = second.in_projection(frame.projection) if frame.projection else second
+            cells = cells.followed_by(moved.cells)
         return Summary(
             cells,
-            framed.projection,
+            frame.projection,
             framed.frame_id or second.frame_id,
             max(first.lone_radius, second.lone_radius),
             first.fixes + second.fixes,
@@ -69,12 +72,7 @@ class Summary:
         new = replace(projection, datum=projection.datum or (old.datum if old else None))
         if old is None or old == new:
             return replace(self, projection=new if new.datum else None)
-
-        def move(points: Array) -> Array:
-            heights = points[:, 2:] + old.base_altitude - new.base_altitude
-            return np.column_stack([new.to_local(*old.to_geodetic(points).T), heights])
-
-        return replace(self, cells=self.cells.moved(move), projection=new)
+        return replace(self, cells=self.cells.moved(partial(old.carried, new=new)), projection=new)
 
     def compacted(self, settings: Settings) -> Summary:
         """A large summary, on the coarsest grid that its bandwidth will not notice."""
@@ -86,19 +84,9 @@ class Summary:
         _check_size(len(cells), cells.size)
         return replace(self, cells=cells)
 
-    def _cells_in_frame_of(self, other: Summary) -> Cells:
-        if (mine := self._frame_name()) != (theirs := other._frame_name()):
-            unnamed = self.projection == other.projection and "" in (self.frame_id, other.frame_id)
-            if not unnamed or self.cells.dimension != other.cells.dimension:
-                raise InputError(
-                    f"{self.sources[0]} is in {mine} and {other.sources[0]} is in {theirs}; "
-                    "learn from recordings that share a frame"
-                )
-        return self.in_projection(other.projection).cells if other.projection else self.cells
-
-    def _frame_name(self) -> str:
-        frame = f"metres in the frame {self.frame_id!r}" if self.frame_id else "metres"
-        return f"{self.cells.dimension}-D {'latitude and longitude' if self.projection else frame}"
+    @property
+    def _frame(self) -> Frame:
+        return Frame(self.cells.dimension, self.projection, self.frame_id, self.sources)
 
     def _unless_parked_beside(self, other: Summary) -> Summary:
         """A parked receiver's drift passes for a slow vehicle, but not beside real driving."""
@@ -148,7 +136,7 @@ def summarize(
     blocks = [_part(recording, start, stop) for start, stop in pairwise(cuts)]
 
     def add(total: Summary | None, block: Summary) -> Summary:
-        return (block if total is None else total.merged(block)).compacted(settings)
+        return (block if total is None else total.merged(block, same_run=True)).compacted(settings)
 
     with ThreadPoolExecutor(2) as pool:  # more would only multiply the memory
         total = reduce(add, pool.map(partial(_summarize_block, settings), blocks), after)
