@@ -68,6 +68,18 @@ def test_nmea_heights_and_no_checksums(load):
         load(sentence("GPGSV,3,1,11,03,03,111,00"))
 
 
+def test_nmea_fixes_that_were_not_measured_are_dropped(load):
+    place = "4806.0,N,01130.0,E"
+    bodies = [f"GPGGA,12000{n},{place},{n},08,1.0,5,M,0,M,," for n in (4, 6, 7, 8)]
+    bodies += [f"GPRMC,12001{n},A,{place},1,1,010125,,,{m},S" for n, m in enumerate("AEMS")]
+    bodies += [f"GPGLL,{place},12002{n},A,{m}" for n, m in enumerate("DE")]
+    bodies += [f"GNGNS,12003{n},{place},{m},08,1.0,5,0,," for n, m in enumerate(["NA", "EN", "NN"])]
+    text = "".join(map(sentence, bodies))
+    assert (load(text).t % 100).tolist() == [4, 10, 20, 30]
+    assert load(text).dropped == {"no fix": 1, "estimated, manual or simulated": 8}
+    assert len(load(text, ignore_status=True)) == len(bodies)
+
+
 VBO = """File created on 31/12/2024 @ 23:59
 
 [header]
@@ -90,6 +102,12 @@ def test_vbo(load, text):
     np.testing.assert_allclose(np.diff(recording.t), [0.1])
     np.testing.assert_allclose(np.diff(recording.positions[:, 2]), [1])
     np.testing.assert_allclose(load(text).velocities, [[0, -4.4704]] * 2, atol=1e-4)
+
+
+def test_vbo_speeds_in_other_units(load):
+    velocities = load(VBO.replace("mph", "knots")).velocities
+    np.testing.assert_allclose(velocities, [[0, -18520 / 3600]] * 2, atol=1e-4)
+    assert load(VBO.replace("mph", "furlongs")).velocities is None
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,27 @@ ROWS = lines(T, *XY.T)
 CLEAN = "t,x,y\n" + ROWS
 SAVED = {
     "clean": CLEAN,
+    "a stray quote": CLEAN.replace("\n2.0,", '\n"2.0,'),
+    "stray quotes in notes": "t,x,y,note\n"
+    + lines(T, *XY.T, ["ok", '"cone', "ok", '"cone', '5" pipe', "ok", '"a, b', 'end"'] * 5),
+    "stray quotes among good ones": "note,t,x,y\n"
+    + lines(['"5" pipe"', '"a,b"'] * 20, *([f'"{v}"' for v in c] for c in (T, *XY.T))),
+    "a note of several lines first": "note,t,x,y\n" + lines(["", '"one\ntwo, 3"'] * 20, T, *XY.T),
+    "a comment that names more": "# timestamp(s) tx ty tz c1 c2\n"
+    + lines(T, *XY.T, 0 * T, separator=" "),
+    "camel case": "loggingTime(txt),locationLatitude(WGS84),locationLongitude(WGS84)\n"
+    + lines(T, *DEGREES.T),
+    "message fields": "Time,gps.latitude.data,gps.longitude.data\n" + lines(T, *DEGREES.T),
+    "a home beside the place": "t,home_lat,home_lon,drone_lat,drone_lon\n"
+    + lines(T, 48 + 0 * T, 11 + 0 * T, *DEGREES.T),
+    "units above": "#min, cm, ft\nLcl Time, X, Y\n"
+    + lines(T / 60, 100 * XY[:, 0], XY[:, 1] / 0.3048, separator=", "),
+    "metadata above": "name,start time,lat,lon,laps\nRing,10:00,48.0,11.0,3\n\n" + CLEAN,
+    "metadata as wide": "time,lat,lon\n5,48.0,11.0\n\nt,x,y\n" + ROWS,
+    "FIT's semicircles": "timestamp,position_lat,position_long\n"
+    + lines(T, *(DEGREES * 2**31 / 180).round().T),
+    "an id that numbers rows": "id,t,x,y\n" + lines(range(40), T, *XY.T),
+    "an id that cycles": "id,t,x,y\n" + lines([1, 2] * 20, T, *XY.T),
     "no header": ROWS,
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),
@@ -210,7 +231,7 @@ def test_decimal_commas_that_start_late(load):
         ("t,x,y\n", "no rows of numbers"),
         ("Dear reader,\nthis is no log.\n", "no rows of numbers"),
         (CLEAN.encode("utf-16"), "UTF-16"),
-        (b"PK\x03\x04rest", "save it as CSV"),
+        (b"PK\x03\x04rest", "unzip it first"),
         (bytes(range(256)) * 9, "unknown format"),
         ('{"t": [1, 2, 3]}', "unknown format"),
         ("x;y\n" + lines(*XY.T, separator=";"), "which column holds the time"),
@@ -225,7 +246,6 @@ def test_decimal_commas_that_start_late(load):
         ("t,a_lat,a_lon,b_lat,b_lon\n" + lines(T, T, T, T, T), "a_lat and b_lat could each be"),
         ("t,x,y\n" + lines(["soon"] * 40, *XY.T), "cannot read t as a time"),
         ("t,lat,lon\n" + lines(T, 0 * T, 0 * T), r"40 at \(0, 0\)"),
-        (CLEAN.replace("\n2.0,", '\n"2.0,'), "quote"),
     ],
     ids=lambda value: value[:24] if isinstance(value, str) else "bytes",
 )

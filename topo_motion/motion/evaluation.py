@@ -127,7 +127,7 @@ def read_for(model: MotionModel, path: PathLike, **options: Any) -> Recording:
     """Read a log as those of `model` were read, but for `options`."""
     settings = model.settings.changed(**options)
     dimensions = 3 if model.dimension == 3 else 2
-    return read(path, topic=settings.topic, columns=settings.columns, dimensions=dimensions)
+    return read(path, **settings.changed(dimensions=dimensions).for_reading)
 
 
 def _in_frame_of(model: MotionModel, recording: Recording) -> Recording:
@@ -140,6 +140,8 @@ def _in_frame_of(model: MotionModel, recording: Recording) -> Recording:
             f"the model is in the frame {frames[0]!r} and {recording.source} is in {frames[1]!r}; "
             "choose a topic in the model's frame"
         )
+    if recording.projection is None and model.projection and model.projection.placement:
+        recording = replace(recording, projection=model.projection)  # poses in the model's map
     recording = in_frame(recording, model.settings).reprojected(model.projection)
     velocities = None if recording.velocities is None else recording.velocities[:, :k].copy()
     return replace(recording, positions=recording.positions[:, :k].copy(), velocities=velocities)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from topo_motion.errors import InputError
@@ -13,6 +14,7 @@ from topo_motion.topology.priors import Prior
 
 _SELECTORS = ("auto", "top", "min", "mid", "max")
 _KERNELS = ("truncated_gaussian", "uniform", "conic", "epanechnikov")
+READING = ("topic", "columns", "fields", "rate", "ignore_status", "frame", "dimensions")
 
 
 class Option(NamedTuple):
@@ -36,6 +38,9 @@ def _bandwidth(value: Any) -> float | str:
 
 def _one_of(choices: Mapping[str, Any]) -> Callable[[Any], Any]:
     return lambda value: choices[str(value).strip().lower()]
+
+
+_flag = _one_of({"true": True, "1": True, "false": False, "0": False})
 
 
 def _datum(value: Any) -> tuple[float, ...]:
@@ -89,6 +94,18 @@ class Settings:
     columns: Any = _option(
         "Which columns of a table hold what.", None, "time=Utc,lat=Lat,lon=Lon", _columns
     )
+    fields: Any = _option(
+        "Which fields of a bag's messages hold what.", None, "lat=pos.north,lon=pos.east", _columns
+    )
+    rate: float | None = _option(
+        "Rows, or frames, a second in a table that has no time.", None, "10", _length
+    )
+    ignore_status: bool = _option(
+        "Keep fixes that the receiver marks as bad.", False, "true", _flag
+    )
+    frame: str | None = _option(
+        "The frame that metric logs are in, whatever they call it.", None, "map", str
+    )
     forbidden: Any = _option(
         "A GeoJSON file or Nav2 map whose regions the support must not touch.",
         (),
@@ -118,7 +135,7 @@ class Settings:
         "Follow Pokorny et al. literally: Rips in phase space, the top selector, plain E(V|P).",
         False,
         "true",
-        _one_of({"true": True, "1": True, "false": False, "0": False}),
+        _flag,
     )
 
     def __post_init__(self) -> None:
@@ -141,10 +158,15 @@ class Settings:
             raise InputError(f"{min(unknown)} is not an option; choose from {', '.join(OPTIONS)}")
         return Settings(**{**vars(self), **options})
 
+    @property
+    def for_reading(self) -> dict[str, Any]:
+        """The options that `read` takes."""
+        return {name: getattr(self, name) for name in READING}
+
     def to_dict(self) -> dict[str, Any]:
         """JSON-ready. Of the forbidden regions, only those given as files can be named."""
         files = [region for region in self.forbidden if isinstance(region, str)]
         return {**vars(self), "betti": self.betti and str(self.betti), "forbidden": files}
 
 
-OPTIONS: dict[str, Option] = {f.name: f.metadata["option"] for f in fields(Settings)}
+OPTIONS: dict[str, Option] = {f.name: f.metadata["option"] for f in dataclasses.fields(Settings)}

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ from topo_motion.motion.archive import is_archive
 from topo_motion.motion.model import MotionModel, load
 from topo_motion.motion.pooling.summary import Summary, summarize, wanted_projection
 from topo_motion.motion.settings import Settings
-from topo_motion.recordings.reading import expand, read
+from topo_motion.recordings.locating import find_logs
+from topo_motion.recordings.reading import read
 from topo_motion.recordings.recording import Recording
 
 Source = Path | Recording | Summary | MotionModel
@@ -27,32 +29,39 @@ _MOST_PROCESSES = 8
 _AHEAD = 32  # files under way at once; their summaries wait in memory
 
 
-def as_sources(given: Any) -> list[Source]:
+class Sources(list[Source]):
+    """What to learn from, with `notes` on the files of its folders that were passed over."""
+
+    def __init__(self, sources: Iterable[Source], notes: Iterable[str] = ()) -> None:
+        super().__init__(sources)
+        self.notes = tuple(notes)
+
+
+def as_sources(given: Any) -> Sources:
     """`given` as a flat list, with each folder of logs replaced by the logs."""
     if isinstance(given, str | os.PathLike):
         path = Path(given).expanduser()
-        return [path] if is_archive(path) else list(expand(path))
+        return Sources([path]) if is_archive(path) else Sources(*find_logs(path))
     if isinstance(given, Recording | Summary | MotionModel):
-        return [given]
+        return Sources([given])
     if not isinstance(given, Iterable) or hasattr(given, "shape") or isinstance(given, bytes):
         raise InputError(
             f"cannot learn from a {type(given).__name__}; pass a path, a list of paths, or "
             "Recording.from_arrays(t, positions)"
         )
     # A file named twice would pass for a second lap on the very same line.
-    sources = [source for item in given for source in as_sources(item)]
+    parts = [as_sources(item) for item in given]
+    sources = [source for part in parts for source in part]
     unique = {s.resolve() if isinstance(s, Path) else id(s): s for s in sources}
     if not unique:
         raise InputError("there is nothing to learn from; pass at least one recording")
-    return list(unique.values())
+    return Sources(unique.values(), (note for part in parts for note in part.notes))
 
 
 def as_recording(source: Path | Recording, settings: Settings) -> Recording:
     if isinstance(source, Recording):
         return source
-    return read(
-        source, topic=settings.topic, columns=settings.columns, dimensions=settings.dimensions
-    )
+    return read(source, **settings.for_reading)
 
 
 def summarize_source(source: Source, settings: Settings) -> Summary:
@@ -67,7 +76,7 @@ def summarize_source(source: Source, settings: Settings) -> Summary:
 
 
 def summarize_all(
-    sources: list[Source], settings: Settings, executor: Executor | None, progress: Progress
+    sources: Sources, settings: Settings, executor: Executor | None, progress: Progress
 ) -> Summary:
     """Merge in the order given, so that every executor gives the same result."""
     with ExitStack() as stack:
@@ -80,7 +89,7 @@ def summarize_all(
         for done, summary in enumerate(summaries, 2):
             total = total.merged(summary).compacted(settings)
             progress(done, len(sources), "reading")
-    return total
+    return replace(total, notes=sources.notes + total.notes)
 
 
 def _summaries(

@@ -4,46 +4,69 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
+from typing import Any
 
 from topo_motion.errors import ReadError
 from topo_motion.files import PathLike
+from topo_motion.recordings.unpacking import WORKBOOK
 
 BAGS = {
     "mcap": b"\x89MCAP0\r\n",
     "sqlite3": b"SQLite format 3\0",
     "ros1": b"#ROSBAG V2.0\n",
+}
+COMPRESSIONS = {
     "zstd": b"\x28\xb5\x2f\xfd",
+    "gzip": b"\x1f\x8b",
+    "bz2": tuple(b"BZh%d1AY" % level for level in range(1, 10)),
+    "xz": b"\xfd7zXZ",
+    "zip": b"PK\x03\x04",
+}
+_MAGIC: dict[str, Any] = {
+    **BAGS,
+    **COMPRESSIONS,
+    "parquet": b"PAR1\x15",
+    "ulog": b"ULog\x01\x12\x35",
 }
 _TEXTS = {
     "gpx": rb"<(\w+:)?gpx[\s>]",
     "vbo": rb"(?i)\[column names\]",
     "nmea": rb"\$[A-Z]{2}(RMC|GGA|GLL|GNS|GSV|GSA),",
 }
+_TO_GPX = "convert it with `gpsbabel -i {} -f FILE -o gpx -F track.gpx`"
 _REFUSED = {
-    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "this is a workbook or archive; save it as CSV, or unpack it",
-    rb"\x1f\x8b|BZh\d|\xfd7zXZ": "this file is compressed; unpack it first",
+    rb"(?s).{8}\.FIT": f"this is a FIT file; {_TO_GPX.format('garmin_fit')}",
+    rb"(?s).{,1000}<TrainingCenterDatabase": f"this is a TCX file; {_TO_GPX.format('gtrnctr')}",
+    rb"(?s).{,1000}<kml": f"this is a KML file; {_TO_GPX.format('kml')}",
+    rb"\xd0\xcf\x11\xe0": WORKBOOK,
+    rb"(?s).{257}ustar": "this is a tar archive; unpack it with `tar -xf FILE`",
     rb"\xff\xfe|\xfe\xff": "this text is UTF-16; save it as UTF-8",
     rb"(\xef\xbb\xbf)?\s*\Z": "the file is empty; check that the recording was saved",
     rb"([^\0]{0,1023}\0){4}|(\xef\xbb\xbf)?\s*[<{]": (
-        "unknown format; use a ROS bag, a table (CSV), or a GPX, NMEA, VBO or TUM file"
+        "unknown format; use a ROS bag, CSV, Parquet, or a GPX, NMEA, VBO, TUM or ULog file"
     ),
 }
-_HEAD = 1 << 16
+_HEAD = 1 << 16  # bytes in which a format shows itself
 _METADATA = "metadata.yaml"
 _STORAGE = re.compile(r"(?i)(.*?)(?:_(\d+))?\.(?:mcap|db3)(\.zstd?)?")
+_ABOUT_THE_FOLDER = re.compile(r"(?i)readme|licen[cs]e|notes?\.")
 _LOG_NAME = re.compile(
-    r"(?i)(?!readme|licen[cs]e|notes?\.).*"
-    r"\.(mcap|db3|zstd?|bag|active|csv|tsv|txt|log|dat|tum|gpx|nmea?|vbo)"
+    r"(?i).*\.(zstd?|(mcap|db3|bag|active|csv|tsv|txt|log|dat|tum|gpx|nmea?|vbo|parquet|ulg)"
+    r"(\.(gz|bz2|xz|zip))?)"
 )
+# How the tables of `rollout` and `export` begin.
+_OWN_EXPORT = re.compile(rb"path,status,t,x,|# Written by topo_motion|# x_m,y_m,w_tr_")
+_EXPORT_HEAD = 256  # bytes
+_LISTED = 5  # names in a note
 
 
 def format_of(path: Path) -> str:
-    """A key of `BAGS`, or "gpx", "vbo", "nmea" or "table"."""
+    """A key of `BAGS` or `COMPRESSIONS`, or "parquet", "ulog", "gpx", "vbo", "nmea" or "table"."""
     if path.exists() and not path.is_file():
         raise ReadError("this is a pipe or a device; save the log to a file first")
     with path.open("rb") as stream:
         head = stream.read(_HEAD)
-    for kind, magic in BAGS.items():
+    for kind, magic in _MAGIC.items():
         if head.startswith(magic):
             return kind
     for kind, mark in _TEXTS.items():
@@ -89,25 +112,55 @@ def missing_parts(files: list[Path]) -> int:
 
 def expand(path: PathLike) -> list[Path]:
     """The logs that `path` stands for: itself, or those in a plain folder and its subfolders."""
+    return find_logs(path)[0]
+
+
+def find_logs(path: PathLike) -> tuple[list[Path], list[str]]:
+    """As `expand`, with notes on the files that were passed over."""
     path = Path(path).expanduser()
+    if not path.is_dir():
+        return [path], []
     try:
-        logs = _walk(path) if path.is_dir() else [path]
+        logs, others = _walk(path)
+        exports = [log for log in logs if log.is_file() and _is_own_export(log)]
     except OSError as error:
         raise ReadError(f"{path}: {error.strerror}; check that you may read it") from error
-    if not logs:
-        raise ReadError(f"the folder {path.name} holds no bag or log; name one that does")
-    return logs
+    notes = [
+        f"passed over {len(files)} file(s) in {path} {why}: "
+        + ", ".join([file.name for file in files[:_LISTED]] + ["..."] * (len(files) > _LISTED))
+        for files, why in ((others, "not named as logs"), (exports, "that topo_motion wrote"))
+        if files
+    ]
+    if not (logs := [log for log in logs if log not in exports]):
+        causes = "".join(f" ({note})" for note in notes)
+        raise ReadError(f"the folder {path.name} holds no bag or log{causes}; name a file itself")
+    return logs, notes
 
 
-def _walk(folder: Path) -> list[Path]:
-    inner = [e for e in _entries(folder) if e.is_dir() and not e.is_symlink()]
-    is_bag = bag_files(folder) and ((folder / _METADATA).is_file() or len(_logs_in(folder)) > 1)
-    own = [folder] if is_bag else _logs_in(folder)
-    return own + [log for entry in inner for log in _walk(entry)]
+def _walk(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The logs and the other files under a folder."""
+    logs = _logs_in(folder)
+    others = [file for file in _files_in(folder) if not _LOG_NAME.fullmatch(file.name)]
+    if bag_files(folder) and ((folder / _METADATA).is_file() or len(logs) > 1):
+        logs, others = [folder], []
+    for entry in _entries(folder):
+        if entry.is_dir() and not entry.is_symlink():
+            inner_logs, inner_others = _walk(entry)
+            logs, others = logs + inner_logs, others + inner_others
+    return logs, others
+
+
+def _is_own_export(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return bool(_OWN_EXPORT.match(stream.read(_EXPORT_HEAD)))
 
 
 def _logs_in(folder: Path) -> list[Path]:
-    return [e for e in _entries(folder) if _LOG_NAME.fullmatch(e.name) and e.is_file()]
+    return [file for file in _files_in(folder) if _LOG_NAME.fullmatch(file.name)]
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return [e for e in _entries(folder) if e.is_file() and not _ABOUT_THE_FOLDER.match(e.name)]
 
 
 def _entries(folder: Path) -> list[Path]:

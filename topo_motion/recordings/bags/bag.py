@@ -2,52 +2,52 @@
 
 from __future__ import annotations
 
-import shutil
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from itertools import islice
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from topo_motion.errors import ReadError
 from topo_motion.recordings.bags.mcap import Mcap
-from topo_motion.recordings.bags.messages import Cursor
 from topo_motion.recordings.bags.ros1 import Ros1Bag
 from topo_motion.recordings.bags.sqlite import Sqlite
-from topo_motion.recordings.bags.storage import Message, Storage, zstd
-from topo_motion.recordings.locating import BAGS, format_of, missing_parts
+from topo_motion.recordings.bags.storage import Channel, Message, Storage
+from topo_motion.recordings.locating import format_of, missing_parts
+from topo_motion.recordings.unpacking import unpacked
 
 _STORAGES = {"mcap": Mcap, "sqlite3": Sqlite, "ros1": Ros1Bag}
-_BATCH = 8192
-_MAX_MESSAGE = 1 << 24
 
 
 class Bag:
-    """`types` and `counts` are by topic; topics with no message are left out."""
+    """`topics` and `counts` are by name; topics with no message are left out."""
 
     def __init__(self, storages: list[Storage], losses: list[str]) -> None:
         self._storages, self._losses = storages, losses
-        self.types: dict[str, str] = {}
+        self.topics: dict[str, Channel] = {}
         self.counts: Counter[str] = Counter()
         for storage in storages:
-            for channel, (topic, kind) in storage.channels.items():
-                if storage.counts[channel] and self.types.setdefault(topic, kind) == kind:
-                    self.counts[topic] += storage.counts[channel]
+            for number, channel in storage.channels.items():
+                if storage.counts[number] and self._is_of(channel, channel.topic):
+                    self.topics.setdefault(channel.topic, channel)
+                    self.counts[channel.topic] += storage.counts[number]
 
     @property
     def losses(self) -> list[str]:
         return self._losses + [loss for part in self._storages for loss in sorted(part.losses)]
 
-    def batches(self, topic: str, size: int = _BATCH) -> Iterator[Cursor]:
-        wanted = topic, self.types[topic]
+    def messages(self, topic: str) -> Iterator[Message]:
         for storage in self._storages:
-            channels = {channel for channel, named in storage.channels.items() if named == wanted}
-            messages = storage.messages(channels)
-            while batch := list(islice(messages, size)):
-                if not storage.ros1 and batch[0][1].startswith(BAGS["zstd"]):
-                    batch = [_decompressed(message) for message in batch]
-                yield Cursor(batch, storage.ros1)
+            if channels := {n for n, c in storage.channels.items() if self._is_of(c, topic)}:
+                yield from storage.messages(channels)
+
+    def _is_of(self, channel: Channel, topic: str) -> bool:
+        """A topic has the type of its first channel."""
+        first = self.topics.get(topic, channel)
+        return (channel.topic, channel.kind, channel.encoding) == (
+            topic,
+            first.kind,
+            first.encoding,
+        )
 
 
 @contextmanager
@@ -70,19 +70,8 @@ def open_bag(files: list[Path]) -> Iterator[Bag]:
 def _open_storage(file: Path, stack: ExitStack) -> Storage:
     kind = format_of(file)
     if kind == "zstd":
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="topo_motion_")))
-        with zstd().open(file) as packed, (folder / file.stem).open("wb") as plain:  # noqa: SIM117
-            with suppress(EOFError, zstd().ZstdError):  # the storage reports what is missing
-                shutil.copyfileobj(packed, plain)
-        file = folder / file.stem
+        file, _ = stack.enter_context(unpacked(file, kind))  # the storage reports a cut
         kind = format_of(file)
     if kind not in _STORAGES:
         raise ReadError(f"{file.name} is not a bag's storage; if it is another log, name it itself")
     return _STORAGES[kind](file)
-
-
-def _decompressed(message: Message) -> Message:
-    try:
-        return message[0], zstd().ZstdDecompressor().decompress(message[1], _MAX_MESSAGE)
-    except zstd().ZstdError:
-        return message[0], b""

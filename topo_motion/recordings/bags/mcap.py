@@ -1,63 +1,101 @@
-"""The records of an MCAP file."""
+"""An MCAP file, through the mcap library: by its index, or from the front if that is missing."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
-from struct import Struct, unpack_from
+from typing import BinaryIO
 
-from topo_motion.recordings.bags.storage import Buffer, Chunk, ChunkedStorage, Message
+from mcap import records
+from mcap.data_stream import ReadDataStream
+from mcap.exceptions import McapError
+from mcap.reader import SeekingReader
+from mcap.stream_reader import StreamReader, breakup_chunk
+from zstandard import ZstdError
 
-_FOOTER, _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _MESSAGE_INDEX = range(2, 8)
-_DATA_END = 0x0F
-_record_head = Struct("<BQH").unpack_from  # opcode, length, and the id that most records start with
-_message_head = Struct("<BQ6xQ").unpack_from
-_MESSAGE_DATA = 31
+from topo_motion.recordings.bags.storage import MALFORMED, Channel, Message, Storage, short_name
+from topo_motion.recordings.unpacking import require_small_chunk, unpacked_chunk
+
+_DAMAGE = (McapError, ZstdError, *MALFORMED)
+_RECORD_HEAD = 9  # bytes: the opcode and the length
+_CHUNK_OPCODE = b"\x06"
 
 
-class Mcap(ChunkedStorage):
-    first_record = 8
-    index_entry = "<8xQ"
-
+class Mcap(Storage):
     def __init__(self, path: Path) -> None:
-        self._schemas: dict[int, str] = {}
         super().__init__(path)
+        summary = None
+        with path.open("rb") as stream, suppress(*_DAMAGE):
+            summary = SeekingReader(stream).get_summary()
+        self._index: list[records.ChunkIndex] = []
+        if summary and summary.statistics and summary.chunk_indexes and summary.channels:
+            self._index = summary.chunk_indexes
+            self._list([*summary.schemas.values(), *summary.channels.values()])
+            self.counts.update(summary.statistics.channel_message_counts)
+        else:
+            self._list(self._scan())
 
-    def record(self, data: Buffer, at: int, end: int, chunk: Chunk) -> int:
-        opcode, length, number = _record_head(data, at)
-        body, after = at + 9, at + 9 + length
-        if opcode == _CHUNK and not chunk.start:
-            size, checksum = unpack_from("<QI", data, body + 16)
-            compression, records = _string(data, body + 28)
-            self.chunks.append(Chunk(records + 8, after, compression, size, checksum))
-        elif not opcode or after > end:
-            raise ValueError("not a whole record")
-        elif opcode == _MESSAGE:
-            chunk.scanned[number].append(at - chunk.start if data is self.file else at)
-        elif opcode == _MESSAGE_INDEX:
-            self.chunks[-1].indexes[number] = slice(body + 6, after)
-        elif opcode == _SCHEMA:
-            self._schemas[number] = _string(data, body + 2)[0].replace("/msg/", "/")
-        elif opcode == _CHANNEL:
-            topic, following = _string(data, body + 4)
-            kind = self._schemas.get(unpack_from("<H", data, body + 2)[0], "untyped")
-            encoding = _string(data, following)[0]
-            self.ros1 |= encoding == "ros1"
-            readable = encoding in ("cdr", "ros1", "")
-            self.channels[number] = topic, kind if readable else f"{kind} as {encoding}"
-        elif opcode == _DATA_END:
-            self.finished = True
-        elif opcode == _FOOTER and not chunk.start:
-            self.finished = True
-            return end
-        return after
+    def messages(self, channels: set[int]) -> Iterator[Message]:
+        for record in self._indexed(channels) if self._index else self._scan():
+            if isinstance(record, records.Message) and record.channel_id in channels:
+                yield record.log_time, record.data
 
-    def message(self, data: Buffer, at: int) -> Message:
-        opcode, length, logged = _message_head(data, at)
-        if opcode != _MESSAGE or at + 9 + length > len(data):
-            raise ValueError("not a message")
-        return logged, data[at + _MESSAGE_DATA : at + 9 + length]
+    def _list(self, found: Iterable[records.McapRecord]) -> None:
+        schemas = {}
+        for record in found:
+            if isinstance(record, records.Message):
+                self.counts[record.channel_id] += 1
+            elif isinstance(record, records.Schema):
+                schemas[record.id] = short_name(record.name), record.data.decode(errors="replace")
+            elif isinstance(record, records.Channel):
+                kind, definition = schemas.get(record.schema_id, ("untyped", ""))
+                encoding = record.message_encoding or "cdr"
+                self.channels[record.id] = Channel(record.topic, kind, encoding, definition)
+
+    def _indexed(self, channels: set[int]) -> Iterator[records.McapRecord]:
+        with self.path.open("rb") as stream:
+            for entry in self._index:
+                if not entry.message_index_offsets or channels & entry.message_index_offsets.keys():
+                    require_small_chunk(entry.uncompressed_size)
+                    try:
+                        yield from _checked(_chunk_at(stream, entry.chunk_start_offset))
+                    except _DAMAGE:
+                        self.note_damaged_chunk(entry.chunk_start_offset)
+
+    def _scan(self) -> Iterator[records.McapRecord]:
+        """Every record from the front. A chunk that fails and has nothing after it is the cut."""
+        with self.path.open("rb") as stream:
+            reached, failed = 0, False
+            with suppress(*_DAMAGE):
+                for record in StreamReader(stream, emit_chunks=True).records:
+                    if failed:
+                        self.note_damaged_chunk(reached)
+                    if isinstance(record, records.DataEnd | records.Footer):
+                        return
+                    try:
+                        yield from (
+                            _checked(record) if isinstance(record, records.Chunk) else [record]
+                        )
+                        reached, failed = stream.tell(), False
+                    except _DAMAGE:
+                        failed = True
+            with suppress(*_DAMAGE):
+                stream.seek(reached)
+                if stream.read(1) == _CHUNK_OPCODE:
+                    chunk = _chunk_at(stream, reached)
+                    reached = stream.tell()
+                    data = unpacked_chunk(chunk.data, chunk.compression, chunk.uncompressed_size)
+                    yield from StreamReader(BytesIO(data.rstrip(b"\0")), skip_magic=True).records
+            self.note_cut(reached)
 
 
-def _string(data: Buffer, at: int) -> tuple[str, int]:
-    after = at + 4 + unpack_from("<H", data, at)[0]  # names are short; the field has four bytes
-    return data[at + 4 : after].decode(), after
+def _chunk_at(stream: BinaryIO, start: int) -> records.Chunk:
+    stream.seek(start + _RECORD_HEAD)
+    return records.Chunk.read(ReadDataStream(stream))
+
+
+def _checked(chunk: records.Chunk) -> list[records.McapRecord]:
+    require_small_chunk(chunk.uncompressed_size)
+    return breakup_chunk(chunk, validate_crc=True)

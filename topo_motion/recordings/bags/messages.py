@@ -1,71 +1,79 @@
-"""The few fields that we need of standard messages, decoded for a whole batch at once."""
+"""Chosen fields of a topic's messages as arrays, decoded by rosbags."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
+from rosbags.interfaces import Nodetype
+from rosbags.serde import SerdeError
+from rosbags.typesys import (
+    Stores,
+    TypesysError,
+    get_types_from_idl,
+    get_types_from_msg,
+    get_typestore,
+)
 
 from topo_motion.arrays import Array
-from topo_motion.recordings.bags.storage import Message
-from topo_motion.recordings.spans import Spans
+from topo_motion.errors import ReadError
+from topo_motion.recordings.bags.bag import Bag
+from topo_motion.recordings.bags.storage import MALFORMED, Channel
+from topo_motion.recordings.fields import LOGGED
+from topo_motion.recordings.locating import COMPRESSIONS
+from topo_motion.recordings.unpacking import zstd
 
-Fields = dict[str, Array]
+TF_TYPES = ("tf2_msgs/TFMessage", "tf/tfMessage")
 
-_COVARIANCE = 36
-_SMALLEST_TRANSFORM = 72
+_STANDARD = {"cdr": Stores.ROS2_HUMBLE, "ros1": Stores.ROS1_NOETIC}
+_IDL_PART = re.compile(r"={80}\nIDL: .*\n")
+_DAMAGE = (SerdeError, zstd().ZstdError, *MALFORMED)
+_ELEMENTS = 16  # of an array, that can be named as fields
+_BATCH = 512  # messages held as Python objects; more would keep the garbage collector busy
+_MAX_MESSAGE = 1 << 24  # bytes that a compressed message may unpack to
 
 
-class Cursor:
-    """A place in each message of a batch, serialized as CDR or in ROS 1's packed form."""
+def field_paths(channel: Channel) -> list[str]:
+    """Every number and string of the type, such as "pose.position.x" or "covariance[0]"."""
+    return list(_paths(*_types(channel)))
 
-    def __init__(self, batch: list[Message], ros1: bool) -> None:
-        logged, payloads = zip(*batch, strict=True)
-        sizes = np.fromiter(map(len, payloads), np.int64, len(batch))
-        self.logged = np.array(logged, dtype=np.float64) / 1e9
-        self._data, self._ros1 = Spans(b"".join(payloads)), ros1
-        self._end = np.cumsum(sizes)
-        self._start = self._end - sizes
-        self._order, self._alignment = "<", 1
-        if not ros1:  # four bytes name the byte order and the version of CDR
-            encoding = int(np.bincount(self._data.rows(self._start, 2)[:, 1]).argmax())
-            self._order, self._alignment = "><"[encoding & 1], 8 if encoding < 2 else 4
-            self._start += 4
-        self._at = self._start.copy()
 
-    @property
-    def left(self) -> Array:
-        """The bytes that remain in each message; negative in one that ended too soon."""
-        return self._end - self._at
+def read_fields(
+    bag: Bag, topic: str, paths: list[str], limit: int | None = None
+) -> tuple[dict[str, Array], int]:
+    """The values by path, with `LOGGED`, and the count of damaged messages.
 
-    def keep(self, rows: Array) -> None:
-        self._start, self._at, self._end = self._start[rows], self._at[rows], self._end[rows]
-        self.logged = self.logged[rows]
-
-    def skip(self, kind: str, count: int = 1) -> Array:
-        """Step over `count` numbers, and return where they start."""
-        size = np.dtype(kind).itemsize
-        start = self._at + (self._start - self._at) % min(size, self._alignment)
-        self._at = start + size * count
-        return start
-
-    def numbers(self, kind: str, count: int = 1) -> Array:
-        dtype = np.dtype(self._order + kind)
-        return self._data.rows(self.skip(kind, count), dtype.itemsize * count).view(dtype)
-
-    def frame(self) -> Array:
-        lengths = self.numbers("u4")[:, 0].astype(np.int64)
-        start, self._at = self._at, self._at + lengths
-        slash = (self._data.rows(start, 1)[:, 0] == ord("/")) & (lengths > 0)  # ROS 1's habit
-        return self._data.strings(start + slash, np.where(self.left < 0, 0, lengths - slash))
-
-    def header(self) -> Fields:
-        if self._ros1:
-            self.skip("u4")
-        return {"stamp": self.numbers("u4", 2) @ [1.0, 1e-9], "frame": self.frame()}
-
-    def finish(self, fields: Fields) -> Fields:
-        return {**fields, "logged": self.logged, "whole": self.left >= 0}
+    A TFMessage gives a row for each of its transforms.
+    """
+    channel = bag.topics[topic]
+    store, name = _types(channel)
+    decode = store.deserialize_ros1 if channel.encoding == "ros1" else store.deserialize_cdr
+    fields = [re.split(r"[\[\]]", path)[:2] for path in paths]
+    get = attrgetter(*(field[0] for field in fields), fields[0][0])  # two at least, for a tuple
+    is_tf, damaged = channel.kind in TF_TYPES, 0
+    messages, batches = islice(bag.messages(topic), limit), []
+    while batch := list(islice(messages, _BATCH)):
+        times, rows = [], []
+        compressed = channel.encoding == "cdr" and batch[0][1][:4] == COMPRESSIONS["zstd"]
+        for logged, data in batch:
+            try:
+                message = decode(_decompressed(data) if compressed else data, name)
+            except _DAMAGE:
+                damaged += 1
+                continue
+            for part in message.transforms if is_tf else (message,):
+                times.append(logged)
+                rows.append(get(part))
+        if rows:
+            columns = map(_array, fields, zip(*rows, strict=True))
+            batches.append([np.array(times, dtype=np.float64) / 1e9, *columns])
+    joined = map(np.concatenate, zip(*batches, strict=True))
+    return dict(zip([LOGGED, *paths], joined, strict=False)), damaged
 
 
 def rotated(quaternions: Array, vectors: Array) -> Array:
@@ -76,80 +84,70 @@ def rotated(quaternions: Array, vectors: Array) -> Array:
         return vectors + unit[:, 3:] * twice + np.cross(unit[:, :3], twice)
 
 
-def joined(batches: Iterable[Fields]) -> Fields:
-    """The batches end to end; empty if there is none."""
-    parts = list(batches)
-    names = list(parts[0]) if parts else []
-    return {name: np.concatenate([part.pop(name) for part in parts]) for name in names}
+def components(prefix: str, axes: str = "xyz") -> list[str]:
+    return [f"{prefix}.{axis}" for axis in axes]
 
 
-def _nav_sat_fix(cursor: Cursor) -> Fields:
-    stamp, status = cursor.header()["stamp"], cursor.numbers("i1")[:, 0]
-    cursor.skip("u2")
-    return cursor.finish({"stamp": stamp, "status": status, "position": cursor.numbers("f8", 3)})
+def stacked(values: dict[str, Array], paths: list[str]) -> Array:
+    return np.column_stack([values[path] for path in paths])
 
 
-def _pose(cursor: Cursor) -> Fields:
-    return cursor.finish({**cursor.header(), "position": cursor.numbers("f8", 3)})
+@lru_cache(maxsize=256)
+def _types(channel: Channel) -> tuple[Any, str]:
+    """A typestore that knows the channel's type, and its name there."""
+    name = channel.kind.replace("/", "/msg/", 1)
+    if channel.encoding not in _STANDARD:
+        raise ReadError(f"{channel.topic} is encoded as {channel.encoding}; record it with ROS")
+    standard = _standard(channel.encoding)
+    if name in standard.fielddefs:
+        return standard, name
+    if not channel.definition.strip():
+        raise ReadError(
+            f"the bag does not define {channel.kind}; source its package, and rewrite the bag as "
+            "MCAP with `ros2 bag convert`"
+        )
+    store = get_typestore(Stores.EMPTY)
+    try:
+        if idl := _IDL_PART.split(channel.definition)[1:]:
+            own = {
+                kind: fields for part in idl for kind, fields in get_types_from_idl(part).items()
+            }
+        else:
+            own = get_types_from_msg(channel.definition, name)
+        store.register(own)
+        store.get_msgdef(name)
+    except (TypesysError, SyntaxError, *MALFORMED) as error:
+        raise ReadError(f"the definition of {channel.kind} is broken; use another topic") from error
+    return store, name
 
 
-def _odometry(cursor: Cursor) -> Fields:
-    header, child = cursor.header(), cursor.frame()
-    position, orientation = cursor.numbers("f8", 3), cursor.numbers("f8", 4)
-    cursor.skip("f8", _COVARIANCE)
-    twist = cursor.numbers("f8", 3)
-    in_parent = (child == header["frame"]) & (child != b"")
-    velocity = np.where(in_parent[:, None], twist, rotated(orientation, twist))
-    return cursor.finish({**header, "position": position, "velocity": velocity})
+@lru_cache
+def _standard(encoding: str) -> Any:
+    """The types of a distribution, which Humble's sqlite3 bags leave out."""
+    store = get_typestore(Stores.EMPTY)
+    store.register(get_typestore(_STANDARD[encoding]).fielddefs)
+    for kind in TF_TYPES:
+        name = kind.replace("/", "/msg/")
+        store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", name))
+    return store
 
 
-def _transform(cursor: Cursor) -> Fields:
-    header, child = cursor.header(), cursor.frame()
-    position, rotation = cursor.numbers("f8", 3), cursor.numbers("f8", 4)
-    return cursor.finish({**header, "child": child, "position": position, "rotation": rotation})
+def _paths(store: Any, name: str) -> Iterator[str]:
+    for field, (node, detail) in store.fielddefs[name][1]:
+        if node == Nodetype.BASE:
+            yield field
+        elif node == Nodetype.NAME:
+            yield from (f"{field}.{path}" for path in _paths(store, detail))
+        elif detail[0][0] == Nodetype.BASE and detail[0][1][0] != "string":
+            yield from (f"{field}[{n}]" for n in range(min(detail[1] or _ELEMENTS, _ELEMENTS)))
 
 
-def transforms(cursor: Cursor) -> Fields:
-    """Every transform of a batch of TFMessage, in the order of the messages."""
-    remaining = cursor.numbers("u4")[:, 0].astype(np.int64)
-    message, parts = np.arange(len(remaining)), []
-    while True:
-        active = (remaining > 0) & (cursor.left >= _SMALLEST_TRANSFORM)
-        cursor.keep(active)
-        remaining, message = remaining[active] - 1, message[active]
-        parts.append({**_transform(cursor), "message": message})
-        if not remaining.any():
-            break
-    fields = joined(parts)
-    order = np.argsort(fields.pop("message"), kind="stable")
-    return {name: values[order] for name, values in fields.items()}
+def _array(field: list[str], values: tuple[Any, ...]) -> Array:
+    if len(field) == 1:
+        return np.array(values)
+    index = int(field[1])
+    return np.array([array[index] if index < len(array) else np.nan for array in values])
 
 
-NAV_SAT_FIX = "sensor_msgs/NavSatFix"
-TF_TYPES = ("tf2_msgs/TFMessage", "tf/tfMessage")
-DECODERS: dict[str, Callable[[Cursor], Fields]] = {
-    NAV_SAT_FIX: _nav_sat_fix,
-    "nav_msgs/Odometry": _odometry,
-    "geometry_msgs/PoseStamped": _pose,
-    "geometry_msgs/PoseWithCovarianceStamped": _pose,
-    "geometry_msgs/PointStamped": _pose,
-    "geometry_msgs/TransformStamped": _transform,
-}
-
-
-def stamp_seconds(fields: Fields) -> Array:
-    """Header stamps. Where one is unset (0), or all are stuck, the time of logging stands in."""
-    stamp, logged = fields["stamp"], fields["logged"]
-    known = (stamp > 0) & fields["whole"]
-    if not known.any() or (len(stamp) > 1 and np.ptp(stamp[known]) == 0):
-        return logged
-    if known.all():
-        return stamp
-    return np.where(known, stamp, logged + np.median((stamp - logged)[known]))
-
-
-def commonest(names: Array) -> bytes:
-    if (names == names[0]).all():
-        return bytes(names[0])
-    distinct, counts = np.unique(names, return_counts=True)
-    return bytes(distinct[counts.argmax()])
+def _decompressed(data: bytes) -> Any:
+    return zstd().ZstdDecompressor().decompress(data, _MAX_MESSAGE)

@@ -1,63 +1,80 @@
-"""The records of a ROS 1 bag, format 2.0."""
+"""A ROS 1 bag, through rosbags. One that has no index or is damaged is read from the front."""
 
 from __future__ import annotations
 
-from struct import Struct
+from collections.abc import Iterator
+from contextlib import suppress
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO
 
-from topo_motion.recordings.bags.storage import Buffer, Chunk, ChunkedStorage, Message
+from rosbags.rosbag1 import Reader, ReaderError
+from rosbags.rosbag1.reader import Header, RecordType, read_bytes, read_uint32
 
-_MESSAGE, _INDEX, _CHUNK, _CHUNK_INFO, _CONNECTION = 2, 4, 5, 6, 7
-_length = Struct("<I").unpack_from
-_time = Struct("<II").unpack_from
-_TIME_FIELD = b"\x0d\0\0\0time="
+from topo_motion.recordings.bags.storage import MALFORMED, Channel, Message, Storage, short_name
+from topo_motion.recordings.unpacking import MAX_CHUNK, unpacked_chunk
 
-
-class Ros1Bag(ChunkedStorage):
-    ros1 = True
-    first_record = 13
-    index_entry = "<8xI"
-
-    def record(self, data: Buffer, at: int, end: int, chunk: Chunk) -> int:
-        header_end, after = _extent(data, at)
-        fields, body = _fields(data, at + 4, header_end), header_end + 4
-        opcode = fields["op"][0]
-        if opcode == _CHUNK and not chunk.start:
-            size = _length(fields["size"])[0]
-            self.chunks.append(Chunk(body, after, fields["compression"].decode(), size))
-        elif after > end:
-            raise ValueError("not a whole record")
-        elif opcode == _MESSAGE:
-            offset = at - chunk.start if data is self.file else at
-            chunk.scanned[_length(fields["conn"])[0]].append(offset)
-        elif opcode == _INDEX:
-            self.chunks[-1].indexes[_length(fields["conn"])[0]] = slice(body, after)
-        elif opcode == _CONNECTION:
-            kind = _fields(data, body, after)["type"].decode()
-            self.channels[_length(fields["conn"])[0]] = fields["topic"].decode(), kind
-        elif opcode == _CHUNK_INFO:
-            self.finished = True
-        return after
-
-    def message(self, data: Buffer, at: int) -> Message:
-        header_end, after = _extent(data, at)
-        field = data.find(_TIME_FIELD, at, header_end)
-        if field < 0:  # the index may point at the connection record before a first message
-            if _fields(data, at + 4, header_end)["op"][0] != _CONNECTION:
-                raise ValueError("not a message")
-            return self.message(data, after)
-        seconds, nanoseconds = _time(data, field + len(_TIME_FIELD))
-        return seconds * 10**9 + nanoseconds, data[header_end + 4 : after]
+_DAMAGE = (ReaderError, *MALFORMED)
 
 
-def _extent(data: Buffer, at: int) -> tuple[int, int]:
-    header_end = at + 4 + _length(data, at)[0]
-    return header_end, header_end + 4 + _length(data, header_end)[0]
+class Ros1Bag(Storage):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._reader = Reader(path)
+        with suppress(*_DAMAGE):
+            self._reader.open()
+        for c in self._reader.connections:
+            self.channels[c.id] = Channel(c.topic, short_name(c.msgtype), "ros1", c.msgdef.data)
+            self.counts[c.id] = c.msgcount
+        if not self.channels:
+            self.counts.update(channel for channel, _ in self._salvage())
 
+    def messages(self, channels: set[int]) -> Iterator[Message]:
+        latest = -1
+        if connections := [c for c in self._reader.connections if c.id in channels]:
+            with suppress(*_DAMAGE):
+                for _, latest, data in self._reader.messages(connections):
+                    yield latest, data
+                return
+        yield from (m for channel, m in self._salvage() if channel in channels and m[0] > latest)
 
-def _fields(data: Buffer, at: int, end: int) -> dict[str, bytes]:
-    fields = {}
-    while at < end:
-        after = at + 4 + _length(data, at)[0]
-        name, value = data[at + 4 : min(after, end)].split(b"=", 1)
-        fields[name.decode()], at = value, after
-    return fields
+    def close(self) -> None:
+        if self._reader.bio:
+            self._reader.close()
+
+    def _salvage(self) -> Iterator[tuple[int, Message]]:
+        """The channel of each whole message, and the message."""
+        with self.path.open("rb") as stream:
+            stream.readline()
+            with suppress(*_DAMAGE):
+                yield from self._records(stream)
+                return
+            self.note_cut(stream.tell())
+
+    def _records(self, stream: BinaryIO) -> Iterator[tuple[int, Message]]:
+        """Ends at the index, and raises at the end of the bytes."""
+        while True:
+            start, header = stream.tell(), Header.read(stream)
+            kind, size = header.get_uint8("op"), read_uint32(stream)
+            if kind == RecordType.CHUNK_INFO:
+                return
+            if kind == RecordType.CHUNK:
+                packed = stream.read(size or -1)  # the chunk being recorded has no sizes yet
+                stated = header.get_uint32("size") or MAX_CHUNK
+                data = unpacked_chunk(packed, header.get_string("compression"), stated)
+                if len(packed) == size and len(data) != stated:
+                    self.note_damaged_chunk(start)
+                    continue
+                with suppress(*_DAMAGE):
+                    yield from self._records(records := BytesIO(data))
+                if len(packed) == size and records.tell() < len(data):
+                    self.note_damaged_chunk(start)
+                continue
+            body = read_bytes(stream, size)
+            if kind == RecordType.MSGDATA:
+                yield header.get_uint32("conn"), (header.get_time("time"), body)
+            elif kind == RecordType.CONNECTION:
+                about = Header.read(BytesIO(size.to_bytes(4, "little") + body))
+                name, definition = map(about.get_string, ("type", "message_definition"))
+                channel = Channel(header.get_string("topic"), name, "ros1", definition)
+                self.channels.setdefault(header.get_uint32("conn"), channel)

@@ -1,147 +1,159 @@
-"""Choosing the topic of a bag that holds the vehicle's path, and reading it."""
+"""Reading one topic of a bag, and ranking the topics that may hold the vehicle's path."""
 
 from __future__ import annotations
 
 import re
-from pathlib import Path
+from dataclasses import dataclass, replace
+from enum import IntEnum
 
 import numpy as np
 
 from topo_motion.errors import ReadError
-from topo_motion.recordings.bags.bag import Bag, open_bag
+from topo_motion.recordings.bags.bag import Bag
 from topo_motion.recordings.bags.messages import (
-    DECODERS,
-    NAV_SAT_FIX,
     TF_TYPES,
-    commonest,
-    joined,
-    stamp_seconds,
+    components,
+    field_paths,
+    read_fields,
+    rotated,
+    stacked,
 )
-from topo_motion.recordings.bags.tf import corrects_odometry, read_tf
-from topo_motion.recordings.fixes import METRES_A_DEGREE, NO_FIX, Fixes
+from topo_motion.recordings.bags.storage import Channel
+from topo_motion.recordings.bags.tf import map_in_tf, read_tf
+from topo_motion.recordings.columns import NONE
+from topo_motion.recordings.fields import Selection
+from topo_motion.recordings.fixes import Fixes
+from topo_motion.recordings.frames import is_odometry
+from topo_motion.recordings.options import ReadOptions
 
-_STATUS_NO_FIX = -1
+_NAV_SAT_FIX, _ODOMETRY = "sensor_msgs/NavSatFix", "nav_msgs/Odometry"
+_POSITIONS = {
+    _ODOMETRY: "pose.pose.position",
+    "geometry_msgs/PoseStamped": "pose.position",
+    "geometry_msgs/PoseWithCovarianceStamped": "pose.pose.position",
+    "geometry_msgs/PointStamped": "point",
+    "geometry_msgs/TransformStamped": "transform.translation",
+}
+_FRAME = "header.frame_id"
+_ORIENTATION, _TWIST = components("pose.pose.orientation", "xyzw"), components("twist.twist.linear")
+_MENTIONS_LATITUDE = re.compile(r"(?i)[\s_](gps|gnss|pos|position)?lat(itude)?(_deg|_rad)?\b")
 _NOT_THE_VEHICLE = re.compile(
     r"goal|initial_?pose|setpoint|target|clicked|origin|datum|home|_static"
 )
-_FEW_MESSAGES = 10
-_RECEIVER_DRIFT = 30.0  # metres
+_MAP = re.compile(r"(.*/)?(map|world)")
+_FEW_MESSAGES = 10  # too few to learn from
+_SPARSE = 4  # times fewer messages than /tf has; AMCL publishes only after a move
 
 
-def read_bag(files: list[Path], topic: str | None) -> Fixes:
-    with open_bag(files) as bag:
-        fixes = _read_named(bag, topic) if topic else _read_obvious(bag)
-        return fixes.noting(*bag.losses)
+class Quality(IntEnum):
+    """What a topic holds. The lowest drifts least."""
+
+    NAV_SAT_FIX = 0
+    FUSED_FIX = 1
+    OTHER_FIX = 2
+    FIXED_FRAME = 3
+    LOCALISED_TF = 4
+    SPARSE_FIXED_FRAME = 5
+    ODOMETRY = 6
+    OTHER_TF = 7
+    UNLIKELY = 8
 
 
-def _read_named(bag: Bag, wanted: str) -> Fixes:
-    name, _, frames = wanted.strip().partition(":")
-    for topic in _usable(bag):
-        if topic.strip("/") == name.strip("/"):
-            return _read(bag, topic, frames)
-    raise ReadError(f"no positions on the topic {name}; {_choices(bag, _usable(bag))}")
+@dataclass(frozen=True)
+class Candidate:
+    """A topic that holds positions. `in_map` says that they are poses in the robot's map."""
+
+    topic: str
+    count: int
+    quality: Quality
+    in_map: bool = False
+
+    @property
+    def unlikely(self) -> tuple[bool, bool]:
+        """Whether it is named like a goal, and whether it has hardly any messages."""
+        return bool(_NOT_THE_VEHICLE.search(self.topic)), self.count < _FEW_MESSAGES
+
+    @property
+    def rank(self) -> tuple[bool, bool, Quality]:
+        return *self.unlikely, self.quality
 
 
-def _read_obvious(bag: Bag) -> Fixes:
-    """The one topic of the best rank that holds a moving vehicle."""
-    usable = _usable(bag)
-    if not usable:
-        raise ReadError(f"no topic holds positions; {_choices(bag, usable)}")
-    ranks = {topic: _rank(bag, topic) for topic in usable}
-    chosen, best = "", None
-    for rank in sorted(set(ranks.values())):
-        topics = [topic for topic in usable if ranks[topic] == rank]
-        if best is not None and _reach(best) and (len(topics) > 1 or any(rank[:2])):
-            break
-        if len(topics) > 1:
-            raise ReadError(f"several topics hold positions; {_choices(bag, usable)}")
-        try:
-            fixes = _read(bag, topics[0])
-        except ReadError:
-            if best is None:
-                raise
-            break
-        if best is None or _shows_more(fixes, best):
-            chosen, best = topics[0], fixes
-            if not _doubtful(fixes):
-                break
-    assert best is not None
-    others = ", ".join(t for t in usable if t != chosen and not t.endswith("_static"))
-    return best.noting(f"chose {best.part} over {others}") if others else best
+def holds_positions(channel: Channel, options: ReadOptions) -> bool:
+    """Whether `read_topic` finds a position, by the type or by the fields that the user names."""
+    named = [name for role, name in options.fields.items() if role in ("lat", "lon", "x", "y")]
+    if channel.kind in TF_TYPES:
+        return all(re.match(r"-?[xyz]\b", name) for name in options.fields.values() if name != NONE)
+    # Parsing a definition is slow, so look at its text first.
+    known = channel.kind in _POSITIONS or channel.kind == _NAV_SAT_FIX
+    if not (named or known or _MENTIONS_LATITUDE.search(channel.definition)):
+        return False
+    try:
+        _selection(channel, options)
+    except ReadError:
+        return False
+    return True
 
 
-def _usable(bag: Bag) -> list[str]:
-    return sorted(t for t, kind in bag.types.items() if kind in DECODERS or kind in TF_TYPES)
+def ranked(bag: Bag, topics: list[str], options: ReadOptions) -> list[Candidate]:
+    """The best first."""
+    candidates = [_candidate(bag, topic, options) for topic in topics]
+    full_rate = max((c.count for c in candidates if c.quality == Quality.LOCALISED_TF), default=0)
+    for n, c in enumerate(candidates):
+        is_pose = c.quality == Quality.FIXED_FRAME and bag.topics[c.topic].kind != _ODOMETRY
+        if is_pose and _SPARSE * c.count < full_rate:
+            candidates[n] = replace(c, quality=Quality.SPARSE_FIXED_FRAME)
+    return sorted(candidates, key=lambda c: (c.rank, -c.count))
 
 
-def _rank(bag: Bag, topic: str) -> tuple[bool, bool, float]:
-    """Lowest for what does not drift: satellite fixes, a pose in a fixed frame, odometry, tf."""
-    kind = bag.types[topic]
-    if kind == NAV_SAT_FIX:
-        order = 0.0
-    elif kind in TF_TYPES:
-        order = 1.5 if corrects_odometry(bag, topic) else 3
-    elif kind.endswith(("PointStamped", "TransformStamped")):  # these have many other uses
-        order = 4
-    else:
-        first = next(bag.batches(topic, 1), None)
-        frame = first.header()["frame"][0] if first else b""
-        order = 4 if b"base_" in frame else 2 if b"odom" in frame or not frame else 1
-    return bool(_NOT_THE_VEHICLE.search(topic)), bag.counts[topic] < _FEW_MESSAGES, order
-
-
-def _doubtful(fixes: Fixes) -> bool:
-    """Whether it stands still, or is a receiver that may only drift or that mostly had no fix."""
-    blind = fixes.dropped.get(NO_FIX, 0) > len(fixes.t)
-    return blind or _reach(fixes) <= _RECEIVER_DRIFT * fixes.geodetic
-
-
-def _shows_more(fixes: Fixes, doubtful: Fixes) -> bool:
-    if not _reach(fixes) or not _reach(doubtful):
-        return _reach(fixes) > 0
-    return _reach(fixes) > 3 * _reach(doubtful) or np.ptp(fixes.t) > 3 * np.ptp(doubtful.t)
-
-
-def _reach(fixes: Fixes) -> float:
-    """About the metres from one side of the driving to the other."""
-    places = fixes.coordinates[np.isfinite(fixes.coordinates[:, :2]).all(axis=1), :2]
-    size = np.ptp(places, axis=0).max() if len(places) else 0.0
-    return float(size) * (METRES_A_DEGREE if fixes.geodetic else 1.0)
-
-
-def _choices(bag: Bag, usable: list[str]) -> str:
-    if usable:
-        described = (
-            f"--topic {t} ({bag.types[t].split('/')[-1]}, {bag.counts[t]})" for t in usable
-        )
-        return "choose one: " + ", ".join(described)
-    held = ", ".join(f"{topic} ({kind})" for topic, kind in list(bag.types.items())[:8])
-    return "; ".join(
-        [
-            f"the bag holds {held or 'no messages'}",
-            *bag.losses[:1],
-            "record NavSatFix, Odometry, PoseStamped or /tf",
-        ]
+def read_topic(bag: Bag, topic: str, options: ReadOptions, frames: str = "") -> Fixes:
+    channel = bag.topics[topic]
+    if channel.kind in TF_TYPES:
+        return read_tf(bag, topic, frames, options)
+    selection, has_twist = _selection(channel, options), channel.kind == _ODOMETRY
+    values, damaged = read_fields(
+        bag, topic, selection.wanted + (_ORIENTATION + _TWIST) * has_twist
     )
+    if not values:
+        cause = "".join(f" ({loss})" for loss in bag.losses[:1])
+        raise ReadError(f"every message on {topic} is damaged{cause}; use another topic or copy")
+    velocities = None
+    if has_twist:  # which is in the child frame
+        twist, child = stacked(values, _TWIST), values["child_frame_id"]
+        in_parent = (child == values[_FRAME]) & (child != "")
+        velocities = np.where(
+            in_parent[:, None], twist, rotated(stacked(values, _ORIENTATION), twist)
+        )
+    fixes = selection.fixes(values, f"topic {topic}", velocities)
+    if channel.kind == _NAV_SAT_FIX and not selection.geodetic:
+        fixes = replace(fixes, frame_id="")
+    return replace(fixes, dropped={"damaged message": damaged, **fixes.dropped})
 
 
-def _read(bag: Bag, topic: str, frames: str = "") -> Fixes:
-    kind = bag.types[topic]
-    if kind in TF_TYPES:
-        return read_tf(bag, topic, frames)
-    fields = joined(map(DECODERS[kind], bag.batches(topic)))
-    if not fields or not fields["whole"].any():
-        raise ReadError(f"every message on {topic} is damaged; use another topic or copy")
-    whole, geodetic = fields["whole"], kind == NAV_SAT_FIX
-    frame = b"" if geodetic else commonest(fields["frame"][whole])
-    fixes = Fixes(
-        stamp_seconds(fields),
-        fields["position"],
-        geodetic,
-        f"topic {topic}",
-        fields.get("velocity"),
-        frame.decode(errors="replace"),
-    ).without(~whole, "damaged message")
-    if geodetic:
-        return fixes.without(fields["status"][whole] == _STATUS_NO_FIX, NO_FIX)
-    return fixes.without(fields["frame"][whole] != frame, "in another frame")
+def _selection(channel: Channel, options: ReadOptions) -> Selection:
+    usual = None
+    if channel.kind in _POSITIONS:
+        usual = dict(zip("xyz", components(_POSITIONS[channel.kind]), strict=True))
+    elif channel.kind == _NAV_SAT_FIX:
+        usual = {"lat": "latitude[deg]", "lon": "longitude[deg]", "z": "altitude"}
+    return Selection.of(field_paths(channel), options, usual)
+
+
+def _candidate(bag: Bag, topic: str, options: ReadOptions) -> Candidate:
+    channel, in_map = bag.topics[topic], False
+    if channel.kind in TF_TYPES:
+        in_map, localised = map_in_tf(bag, topic)
+        quality = Quality.LOCALISED_TF if localised else Quality.OTHER_TF
+    elif channel.kind == _NAV_SAT_FIX:
+        quality = Quality.NAV_SAT_FIX
+    elif _selection(channel, options).geodetic:
+        quality = Quality.FUSED_FIX if "global_position" in topic else Quality.OTHER_FIX
+    elif channel.kind not in _POSITIONS:  # the user named its fields
+        quality = Quality.FIXED_FRAME
+    elif channel.kind.endswith(("PointStamped", "TransformStamped")):  # these have many other uses
+        quality = Quality.UNLIKELY
+    else:
+        frame = str(read_fields(bag, topic, [_FRAME], limit=1)[0].get(_FRAME, [""])[0])
+        in_map = bool(_MAP.fullmatch(frame))
+        drifts = Quality.ODOMETRY if is_odometry(frame) or not frame else Quality.FIXED_FRAME
+        quality = Quality.UNLIKELY if "base_" in frame else drifts
+    return Candidate(topic, bag.counts[topic], quality, in_map)

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 
 from topo_motion.arrays import Array
 from topo_motion.errors import ReadError
+from topo_motion.recordings.text.lines import blocks, line_ends, without_stray_quotes
 
 COMMENT = re.compile(r'^[ \t"]*(?:#(?![A-Z/0]+[!?A]\W)|%|//).*', re.MULTILINE)  # not #N/A, #REF!
 
-_HEAD = 1 << 18
-_CHUNK_ROWS = 100_000
-_LONGEST_TEXT = 64
+MAX_TEXT = 64  # bytes of a cell that are read
+
+_BLOCK = 1 << 21  # characters parsed at a time
+_MAX_PADDED = 1 << 23  # cells at a time; pandas pads each row to the widest before it
 _PLAIN_SIGNS = str.maketrans("−－．", "--.")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'’\s]\d{3})+([.,]\d*)?")
 _ACCOUNTING = re.compile(r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$")  # (1.5) and 1.5-
@@ -25,12 +27,6 @@ _ANGLE = re.compile(
     r"([NSEW]?)\s*(-?)(\d+\.?\d*)(?:[^\d.NSEW]+(\d+\.?\d*))?(?:[^\d.NSEW]+(\d+\.?\d*))?"
     r"[^\dA-Z]*([NSEW]?)"
 )
-
-
-def head_lines(path: Path) -> list[str]:
-    with _open(path) as stream:
-        text = stream.read(_HEAD)
-    return text.split("\n")[: -1 if len(text) == _HEAD else None]
 
 
 def read_cells(
@@ -45,66 +41,63 @@ def read_cells(
     import pandas as pd
 
     wanted = sorted({*numbers, *texts})
-    parts: dict[int, list[Array]] = {index: [] for index in wanted}
-    with _open(path) as stream:
-        for _ in range(first_line):
-            stream.readline()
-        # Our own header row makes pandas accept rows of any length.
-        header = separator.join(map(str, range(wanted[-1] + 1))) + "\n"
-        try:
-            for chunk in pd.read_csv(
-                _Rows(header, stream),
-                sep=r"\s+" if separator == " " else separator,
-                decimal=decimal,
-                usecols=wanted,
-                index_col=False,
-                dtype={str(index): object for index in texts},
-                skipinitialspace=True,
-                chunksize=_CHUNK_ROWS,
-                low_memory=False,
-            ):
-                for index in wanted:
-                    cells = chunk[str(index)]
-                    parts[index].append(
-                        _texts(cells) if index in texts else _floats(cells, decimal)
-                    )
-        except pd.errors.ParserError as error:
-            cause = " ".join(str(error).split())
-            raise ReadError(f"the table is broken ({cause}); close or remove the quote") from error
+    parts = {index: [np.empty(0, "S1" if index in texts else float)] for index in wanted}
+    # Our own header row makes pandas accept rows of any length.
+    header = (separator.join(map(str, range(wanted[-1] + 1))) + "\n").encode()
+    for block in blocks(path, _BLOCK, skip=first_line):
+        for rows, width in _pieces(_rows_of(block, separator), wanted[-1] + 1):
+            try:
+                table = pd.read_csv(
+                    io.BytesIO(header + rows),
+                    sep=r"\s+" if separator == " " else separator,
+                    decimal=decimal,
+                    usecols=wanted,
+                    index_col=False,
+                    dtype={str(index): f"S{min(width, MAX_TEXT)}" for index in texts},
+                    skipinitialspace=True,
+                    low_memory=False,
+                )
+            except pd.errors.ParserError as error:
+                cause = " ".join(str(error).split())
+                raise ReadError(
+                    f"the table is broken ({cause}); close or remove the quote"
+                ) from error
+            for index in wanted:
+                cells = table[str(index)]
+                parts[index].append(_texts(cells) if index in texts else as_floats(cells, decimal))
     return {index: np.concatenate(parts.pop(index)) for index in wanted}
 
 
-class _Rows(io.TextIOBase):
-    """A header, then a stream with its comment lines blanked."""
-
-    def __init__(self, header: str, stream: TextIO) -> None:
-        self._header, self._stream = header, stream
-
-    def read(self, size: int | None = -1) -> str:
-        block = self._stream.read(size or -1) + self._stream.readline()
-        if "#" in block or "%" in block or "/" in block:
-            block = COMMENT.sub("", block) or "\n"
-        header, self._header = self._header, ""
-        return header + block.replace("\0", " ")
+def _rows_of(block: str, separator: str) -> bytes:
+    if "#" in block or "%" in block or ("/" in block and "//" in block):
+        block = COMMENT.sub("", block)
+    data = block.replace("\u202f", " ").encode()  # the narrow space of "9 PM"
+    return without_stray_quotes(data, separator) if b'"' in data else data
 
 
-def _open(path: Path) -> TextIO:
-    return path.open(encoding="utf-8-sig", errors="replace")
+def _pieces(data: bytes, columns: int) -> Iterator[tuple[bytes, int]]:
+    """Runs of lines that pandas can pad in little memory, each with the bytes of its longest."""
+    ends = line_ends(data)
+    width = max(int(np.diff(ends, prepend=0).max()), columns)
+    if len(ends) == 1 or len(ends) * width <= _MAX_PADDED:
+        yield data, width
+        return
+    middle = ends[len(ends) // 2 - 1]
+    yield from _pieces(data[:middle], columns)
+    yield from _pieces(data[middle:], columns)
 
 
 def _texts(cells: Any) -> Array:
-    text = "\0".join(cells.to_numpy(dtype=object, na_value="")).replace(
-        "\u202f", " "
-    )  # as in "9 PM"
-    texts = text.encode().split(b"\0")[: len(cells)]
-    return np.array(texts, f"S{min(max(map(len, texts), default=1), _LONGEST_TEXT)}")
+    texts = np.asarray(cells.to_numpy(), dtype=bytes)
+    return texts.astype(f"S{np.char.str_len(texts).max(initial=1)}")
 
 
-def _floats(cells: Any, decimal: str) -> Array:
+def as_floats(cells: Any, decimal: str = ".") -> Array:
+    """A pandas column as numbers, NaN where a cell is none."""
     import pandas as pd
 
     if cells.dtype.kind in "fiub":
-        return cells.to_numpy(dtype=np.float64)
+        return cells.to_numpy(dtype=np.float64, na_value=np.nan)
     values = np.full(len(cells), np.nan)
     if decimal == ".":
         values[:] = pd.to_numeric(cells, errors="coerce")
@@ -115,7 +108,7 @@ def _floats(cells: Any, decimal: str) -> Array:
 
 def to_number(cell: str, decimal: str) -> float:
     """A number as people type it: grouped, in accounting form, or an angle with a hemisphere."""
-    text = cell.strip()[:_LONGEST_TEXT].translate(_PLAIN_SIGNS)
+    text = cell.strip()[:MAX_TEXT].translate(_PLAIN_SIGNS)
     text = _ACCOUNTING.sub(r"-\1\2", text)
     if _GROUPED.fullmatch(text):
         text = re.sub(rf"[{'.' if decimal == ',' else ','}'’\s]", "", text)

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import re
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 
-from topo_motion.arrays import Array
-from topo_motion.recordings.spans import Spans
+from topo_motion.arrays import Array, lengths
+from topo_motion.recordings.units import DAY, SECONDS_IN
 
-DAY = 86_400.0
-SECONDS_IN = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": DAY}
-
+_HOUR = 3600.0  # seconds
 _EPOCH = datetime(1970, 1, 1)
-_EPOCH_YEARS = 6e8, 4.2e9  # 1989 to 2103
+_EPOCH_YEARS = 6e8, 4.2e9  # seconds: 1989 to 2103
 _SPREADSHEET_YEARS = 3e4, 8e4  # the same in days since 1900
-_STEPS = 1.5e-3, 600.0  # seconds between fixes
-_TOP_SPEED, _TOP_GRIP = 150.0, 100.0  # m/s; m/s², round a course of this size
+_MIN_STEP, _MAX_STEP = 1.5e-3, 600.0  # seconds between fixes
+_SPARSE_STEP = 30.0  # seconds; a logger that waits longer waits whole minutes
+_MIN_SPEED, _MAX_SPEED = 0.01, 150.0  # m/s
+_MAX_GRIP = 100.0  # m/s², round a course of this size
+_SPEED_TOLERANCE = 10.0  # a ratio: wider than any mistake of unit in a logged speed
+_STRIDE = 10  # steps over which a speed is measured, so that noise adds little
+_SAMPLE = 20_000  # rows that are enough for a median
 
 # Matched against a text whose digits are all 0, once for each such shape.
 _CLOCK = re.compile(
@@ -38,8 +42,8 @@ def across_midnight(time_of_day: Array, days: Array | None = None) -> Array:
         return t
     shift = DAY * days + time_of_day - t
     dated = np.flatnonzero(np.isfinite(shift))
-    if not len(dated):
-        return t
+    if len(dated) in (0, len(t)):
+        return DAY * days + time_of_day if len(dated) else t
     latest = np.maximum(np.searchsorted(dated, np.arange(len(t)), "right") - 1, 0)
     return t + DAY * np.round(shift[dated[latest]] / DAY)
 
@@ -52,53 +56,69 @@ def from_text(texts: Array) -> Array:
     """Seconds of byte strings that hold a time of day, with or without a date; NaN for the rest."""
     texts = np.ascontiguousarray(texts)
     characters = texts.view(np.uint8).reshape(len(texts), texts.itemsize)
-    is_digit = (characters >= ord("0")) & (characters <= ord("9"))
-    shapes = np.where(is_digit, np.uint8(ord("0")), characters).view(texts.dtype)[:, 0]
-    spans, seconds = Spans(texts.tobytes()), np.full(len(texts), np.nan)
+    digits = characters - np.uint8(ord("0"))
+    shapes = (characters - digits * (digits < 10)).view(texts.dtype)[:, 0]
+    seconds = np.full(len(texts), np.nan)
     dates, date_of, hourly = {b"": 0}, np.zeros(len(texts), dtype=np.int64), False
     for shape, rows in _groups(shapes):
         if not (match := _CLOCK.fullmatch(shape)):
             continue
-        starts = rows * texts.itemsize
+        around = characters.take(rows, axis=0)
         hourly |= not (match["h"] or match["hh"] or b"0" in match["before"])
-        seconds[rows] = _clock_seconds(match, spans, starts)
+        seconds[rows] = _clock_seconds(match, around)
         if b"0" in match["before"] + match["after"]:
-            around = characters[rows]
             around[:, match.end("before") : match.start("after")] = ord(" ")
             for date, same in _groups(around.view(texts.dtype)[:, 0]):
                 date_of[rows[same]] = dates.setdefault(date, len(dates))
     known = np.flatnonzero(np.isfinite(seconds))
-    if hourly and seconds[known].max() < 3600:  # a spreadsheet shows mm:ss.0 and drops the hours
-        seconds[known[1:]] += 3600 * np.cumsum(np.diff(seconds[known]) < -3000)
+    if hourly and seconds[known].max() < _HOUR:  # a spreadsheet shows mm:ss.0 and drops the hours
+        seconds[known[1:]] += _HOUR * np.cumsum(np.diff(seconds[known]) < _MAX_STEP - _HOUR)
     return across_midnight(seconds, _days(list(dates))[date_of])
 
 
-def from_numbers(values: Array, metres: Array) -> tuple[Array, str]:
-    """Seconds, and the unit taken, of times with no stated unit at the positions `metres`."""
+def likely_units(values: Array, metres: Array, speeds: Array | None = None) -> list[str]:
+    """The unit of bare numbers that time the positions `metres`; two if either would be ordinary.
+
+    `speeds`, if the log has them, settle that.
+    """
     known = np.isfinite(values)
-    steps = np.abs(np.diff(values[known]))
+    values, metres = values[known], metres[known]
+    steps = np.abs(np.diff(values))
     if not steps.any():
-        return values, "s"
-    step, size = np.median(steps[steps > 0]), np.median(values[known])
-    if _SPREADSHEET_YEARS[0] < size < _SPREADSHEET_YEARS[1] and step < _STEPS[0] / 10:
-        return values * DAY, "d"
-    if _is_hhmmss(values[known], steps):
-        return in_unit(values, "hhmmss"), "hhmmss"
-    units = [unit for unit in ("ns", "us", "ms", "s") if step * SECONDS_IN[unit] <= _STEPS[1]]
-    dated = [u for u in units if _EPOCH_YEARS[0] < size * SECONDS_IN[u] < _EPOCH_YEARS[1]]
-    stride = min(10, len(steps))  # over several steps, noise adds little to the speed
-    distance = np.median(np.linalg.norm(metres[stride:] - metres[:-stride], axis=1)) / stride
-    radius = np.linalg.norm(metres.std(axis=0)) or 1.0
-    least_step = max(_STEPS[0], distance / _TOP_SPEED, distance / np.sqrt(_TOP_GRIP * radius))
-    unit = [*dated, *(u for u in units if step * SECONDS_IN[u] >= least_step), "s"][0]
-    return in_unit(values, unit), unit
+        return ["s"]
+    some = slice(None, None, len(steps) // _SAMPLE + 1)
+    step, size = np.median(steps[steps > 0][some]), np.median(values[some])
+    if _SPREADSHEET_YEARS[0] < size < _SPREADSHEET_YEARS[1] and step * DAY < _SPARSE_STEP / 2:
+        return ["d"]
+    if _is_hhmmss(values, steps):
+        return ["hhmmss"]
+    units = [unit for unit in ("ns", "us", "ms", "s") if step * SECONDS_IN[unit] <= _MAX_STEP]
+    if dated := [u for u in units if _EPOCH_YEARS[0] < size * SECONDS_IN[u] < _EPOCH_YEARS[1]]:
+        return dated
+    stride = min(_STRIDE, len(steps))
+    distance = np.median(lengths(metres[stride:][some] - metres[:-stride][some])) / stride
+    radius = np.linalg.norm(metres[some].std(axis=0)) or 1.0
+    least_step = max(_MIN_STEP, distance / _MAX_SPEED, distance / np.sqrt(_MAX_GRIP * radius))
+    finest = [*(u for u in units if step * SECONDS_IN[u] >= least_step), "s"][0]
+    # 10 ms at 50 m/s is a race car, and 10 s at 0.05 m/s is a crawler.
+    is_usual_wait = step <= _SPARSE_STEP or round(step) % 60 == 0
+    if finest != "ms" or "s" not in units or not is_usual_wait or distance / step < _MIN_SPEED:
+        return [finest]
+    if speeds is not None and (speeds > 0).any():
+        return ["ms" if np.median(speeds[speeds > 0]) > _SPEED_TOLERANCE * distance / step else "s"]
+    return ["ms", "s"]
+
+
+def is_dated(seconds: Array) -> bool:
+    """Whether the times count from 1970, which leaves no doubt of their unit."""
+    return bool((seconds > _EPOCH_YEARS[0]).any())
 
 
 def in_unit(values: Array, unit: str) -> Array:
     if unit == "hhmmss":
         return across_midnight(from_hhmmss(values))
     seconds = values * SECONDS_IN[unit]
-    midnight = (np.diff(seconds) < 600 - DAY).any() and not (seconds > DAY + 1).any()
+    midnight = not (seconds > DAY + 1).any() and (np.diff(seconds) < _MAX_STEP - DAY).any()
     return across_midnight(seconds) if midnight else seconds
 
 
@@ -108,11 +128,14 @@ def _is_hhmmss(values: Array, steps: Array) -> bool:
     return bool(fits.all() and np.median(steps) < 10 and (steps > 40).any())
 
 
-def _clock_seconds(match: re.Match[bytes], spans: Spans, starts: Array) -> Array:
-    def number(name: str) -> Array:
-        if not match[name]:
-            return np.zeros(len(starts))
-        return spans.decimals(starts + match.start(name), np.full(len(starts), len(match[name])))
+def _clock_seconds(match: re.Match[bytes], characters: Array) -> Array:
+    """The time of day of texts (n, width) that all have the shape of `match`."""
+
+    def number(name: str) -> Any:
+        value = 0.0
+        for place in range(*match.span(name)):
+            value = 10 * value + (characters[:, place] - ord("0")).astype(float)
+        return value
 
     hours, minutes = number("h") + number("hh"), number("m")
     seconds = number("s") + number("fraction") / 10.0 ** len(match["fraction"] or b"")
@@ -121,7 +144,7 @@ def _clock_seconds(match: re.Match[bytes], spans: Spans, starts: Array) -> Array
     if match["half"]:
         hours = hours % 12 + 12 * (match["half"][:1].upper() == b"P")
     zone = (60 * number("zone_h") + number("zone_m")) * (-1 if match["sign"] == b"-" else 1)
-    return 3600 * hours + 60 * (minutes - zone) + seconds
+    return _HOUR * hours + 60 * (minutes - zone) + seconds
 
 
 def _days(dates: list[bytes]) -> Array:
@@ -144,7 +167,11 @@ def _days(dates: list[bytes]) -> Array:
 
 def _groups(texts: Array) -> list[tuple[bytes, Array]]:
     """Each distinct text with its rows."""
-    order = np.argsort(texts, kind="stable")
-    ordered = texts[order]
-    borders = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
-    return [(bytes(texts[rows[0]]), rows) for rows in np.split(order, borders) if len(rows)]
+    if not len(texts):
+        return []
+    # Equal texts come in long runs, so only the first of each run is sorted.
+    starts = np.flatnonzero(np.r_[True, texts[1:] != texts[:-1]])
+    distinct, runs = np.unique(texts[starts], return_inverse=True)
+    numbers = np.repeat(runs, np.diff(starts, append=len(texts)))
+    groups = np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers))[:-1])
+    return list(zip(map(bytes, distinct), groups, strict=True))

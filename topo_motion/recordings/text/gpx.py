@@ -11,9 +11,10 @@ import numpy as np
 
 from topo_motion.errors import ReadError
 from topo_motion.recordings.fixes import NO_FIX, Fixes
+from topo_motion.recordings.options import ReadOptions
 from topo_motion.recordings.text.clocks import from_text
 
-_LONGEST_TIME = 48
+_LONGEST_TIME = 48  # characters; one long cell would widen them all
 _ENDS_EARLY = {
     expat.errors.codes[error]
     for error in (expat.errors.XML_ERROR_NO_ELEMENTS, expat.errors.XML_ERROR_UNCLOSED_TOKEN)
@@ -44,7 +45,7 @@ class _Track:
             point.setdefault(name, "".join(self.text))
 
 
-def read_gpx(path: Path) -> Fixes:
+def read_gpx(path: Path, options: ReadOptions) -> Fixes:
     track, parser, notes = _Track(), expat.ParserCreate(), []
     parser.buffer_text = True
     parser.StartElementHandler, parser.EndElementHandler = track.start, track.end
@@ -62,7 +63,8 @@ def read_gpx(path: Path) -> Fixes:
     fixes = Fixes(
         from_text(np.array(track.times)), np.reshape(track.coordinates, (-1, 3)), True, "GPX"
     )
-    return fixes.without(np.array(track.void, dtype=bool), NO_FIX).noting(*notes)
+    void = np.array(track.void, dtype=bool) & (not options.ignore_status)
+    return fixes.without(void, NO_FIX).noting(*notes)
 
 
 def _refuse_entities(*_: object) -> None:

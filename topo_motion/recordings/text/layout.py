@@ -5,18 +5,23 @@ from __future__ import annotations
 import csv
 import re
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from statistics import median_low
 
 import numpy as np
 
 from topo_motion.errors import ReadError
+from topo_motion.recordings.columns import NONE, Column, candidates, named
 from topo_motion.recordings.text.cells import COMMENT, to_number
-from topo_motion.recordings.text.columns import Column, candidates, named
+from topo_motion.recordings.text.lines import SEPARATORS
+from topo_motion.recordings.units import UNITS, unit_named
 
-_SEPARATORS = "\t;|, "
-_SAMPLE_ROWS = 200
-_HEADER_ROWS = 500
+SAMPLE_ROWS = 200  # that show how the cells are written
+_SEPARATOR_ROWS = 50  # that show the separator
+_HEADER_ROWS = 500  # that may come before the data
+_METADATA_ROWS = 20  # the most in a table of settings above the real one
+_NEEDED = {"time", "lat", "lon", "x", "y"}
 
 
 @dataclass(frozen=True)
@@ -46,61 +51,93 @@ class Layout:
 
 def find_layout(lines: list[str], chosen: dict[str, str]) -> Layout:
     separator = _separator(lines)
-    rows = [_split(line, separator) for line in lines[: _HEADER_ROWS + _SAMPLE_ROWS]]
+    rows = [_split(line, separator) for line in lines[: _HEADER_ROWS + SAMPLE_ROWS]]
     is_data = [_is_data(row) and not COMMENT.match(lines[n]) for n, row in enumerate(rows)]
     data = np.flatnonzero(is_data).tolist()
     if not data:
         raise ReadError("found no rows of numbers; use a log with a time and a position a row")
     width = median_low(len(rows[n]) for n in data)
     titles = {n: _titles(lines[n], separator) for n in range(data[-1]) if not is_data[n]}
-    header = _header({n: row for n, row in titles.items() if not _is_data(row)}, chosen, width)
+    wordy = {n: row for n, row in titles.items() if not _is_data(row)}
+    header = _header(wordy, data, chosen, width)
     data = [n for n in data if header is None or n > header]
-    sample, body = [rows[n] for n in data[:_SAMPLE_ROWS]], "\n".join(lines[data[0] :])
+    sample, body = [rows[n] for n in data[:SAMPLE_ROWS]], "\n".join(lines[data[0] :])
     mark = "," if separator != "," and body.count(",") > body.count(".") else "."
+    numbered = [Column(index, str(index + 1)) for index in range(max(map(len, sample)))]
     if header is None:
-        columns = [Column(index, str(index + 1)) for index in range(width)]
-        return Layout(separator, mark, data[0], columns, sample, titled=False)
-    if separator == " " and width == len(titles[header]) + 1:  # a date and a time under one title
+        return Layout(separator, mark, data[0], numbered, sample, titled=False)
+    names = titles[header]
+    if separator == " " and width == len(names) + 1:  # a date and a time under one title
         clock = next((index for index, cell in enumerate(sample[0]) if ":" in cell), 0)
         if clock and re.fullmatch(r"\d+[-/.]\w+[-/.]\d+", sample[0][clock - 1]):
-            titles[header].insert(clock - 1, "date")
-    surplus = median_low(len(_trimmed(row)) for row in sample) - len(titles[header])
-    if surplus > 0 or (surplus and separator == " "):  # titles would sit over the wrong cells
-        raise ReadError(
-            f"the header on line {header + 1} does not match the number of cells in the rows; "
-            "give each column one title, and use a separator that no cell holds, such as ;"
-        )
-    below = (titles[n] for n in range(header + 1, data[0]) if any(titles[n]))
-    units = dict(enumerate(next((row for row in below if len(row) > 1), [])))
-    columns = [Column.titled(i, title, units.get(i, "")) for i, title in enumerate(titles[header])]
-    return Layout(separator, mark, data[0], columns, sample, titled=True)
+            names.insert(clock - 1, "date")
+    units = dict(enumerate(_units(titles, header, data[0])))
+    columns = [Column.titled(index, name, units.get(index, "")) for index, name in enumerate(names)]
+    surplus = median_low(len(_trimmed(row)) for row in sample) - len(names)
+    # Between spaces, a title of two words would shift those after it.
+    if surplus > 0 or (surplus and separator == " " and not _starts_plainly(columns)):
+        if not ({"x", "y"} <= chosen.keys() or {"lat", "lon"} <= chosen.keys()):
+            raise ReadError(
+                f"the header on line {header + 1} does not match the number of cells in the rows; "
+                "use a separator that no cell holds, or say which cell is which, as in "
+                "--columns time=1,x=2,y=3"
+            )
+        if all(re.match(rf"-?\d+(\[|$)|{NONE}", title) for title in chosen.values()):
+            return Layout(separator, mark, data[0], numbered, sample, titled=False)
+    return Layout(separator, mark, data[0], columns + numbered[len(names) :], sample, titled=True)
 
 
 def _separator(lines: list[str]) -> str:
     """The first that cuts most of the lines richest in numbers into three cells, or else two."""
-    lines = [line for line in lines[-_SAMPLE_ROWS:] if not COMMENT.match(line)]
+    lines = [line for line in lines[-SAMPLE_ROWS:] if not COMMENT.match(line)]
     rich = [line for line in lines if len(re.findall(r"\d+", line)) > 2] or lines or [""]
-    widths = {mark: median_low(len(_split(line, mark)) for line in rich) for mark in _SEPARATORS}
-    return max(_SEPARATORS, key=lambda mark: min(widths[mark], 3))
+    rich = rich[-_SEPARATOR_ROWS:]
+    widths = {mark: median_low(len(_split(line, mark)) for line in rich) for mark in SEPARATORS}
+    return max(SEPARATORS, key=lambda mark: min(widths[mark], 3))
 
 
-def _header(rows: dict[int, list[str]], chosen: dict[str, str], width: int) -> int | None:
+def _header(
+    rows: dict[int, list[str]], data: list[int], chosen: dict[str, str], width: int
+) -> int | None:
     """The row that names the most of what we need; failing that, a full row of words."""
 
+    @cache
     def merit(number: int) -> int:
         columns = [Column.titled(index, title) for index, title in enumerate(rows[number])]
-        roles = {*candidates(columns)} & {"time", "lat", "lon", "x", "y"}
         asked = [title for title in chosen.values() if not title.isdecimal()]
-        return len(roles) + 2 * sum(named(columns, title) is not None for title in asked)
+        found = sum(named(columns, title) is not None for title in asked)
+        return len(_NEEDED & {*candidates(columns)}) + 2 * found
 
-    distinct = {tuple(row): n for n, row in reversed(rows.items()) if sum(map(bool, row)) > 1}
-    full = [n for n in sorted(distinct.values()) if len(rows[n]) >= width - 1]
-    best = max(full or sorted(distinct.values()), key=merit, default=None)
+    def heads_metadata(number: int, later: int) -> bool:
+        """Whether only a few rows lie under it, and then a header with more."""
+        start, stop = np.searchsorted(data, [number, later])
+        is_header = merit(later) > 1 or len(rows[later]) == width != len(rows[number])
+        return 0 < stop - start <= min(_METADATA_ROWS, len(data) - stop) and is_header
+
+    first_seen = {tuple(row): n for n, row in reversed(rows.items()) if sum(map(bool, row)) > 1}
+    distinct = sorted(first_seen.values())
+    real = [n for n in distinct if not any(heads_metadata(n, m) for m in distinct if m > n)]
+    best = max([n for n in real if len(rows[n]) >= width - 1] or real, key=merit, default=None)
     return best if best is not None and (len(rows[best]) == width or merit(best) > 1) else None
 
 
+def _units(titles: dict[int, list[str]], header: int, first_row: int) -> list[str]:
+    """The row under the titles, or the one above if it is as wide and plainly holds units."""
+    above = titles.get(header - 1, [])
+    known = sum(unit_named(cell) in UNITS for cell in above)
+    below = (titles[n] for n in range(header + 1, first_row) if any(titles[n]))
+    fallback = above if known > 1 and len(_trimmed(above)) <= len(titles[header]) else []
+    return next((row for row in below if len(row) > 1), fallback)
+
+
+def _starts_plainly(columns: list[Column]) -> bool:
+    """Whether the first titles are a time and a position, with no stray word among them."""
+    first = candidates(columns[:3]).keys()
+    return first >= {"time", "x", "y"} or first >= {"time", "lat", "lon"}
+
+
 def _split(line: str, separator: str) -> list[str]:
-    line = line.replace("\0", "")[: csv.field_size_limit()]
+    line = line[: csv.field_size_limit()]
     line = line.replace("\t", " ").strip() if separator == " " else line
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]

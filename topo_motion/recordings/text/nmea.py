@@ -3,29 +3,44 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from topo_motion.arrays import Array
-from topo_motion.recordings.fixes import NO_FIX, Fixes, from_course, from_ddmm
-from topo_motion.recordings.spans import Spans
+from topo_motion.recordings.fixes import NO_FIX, NOT_MEASURED, Fixes, from_course
+from topo_motion.recordings.options import ReadOptions
 from topo_motion.recordings.text.clocks import across_midnight, from_hhmmss
-from topo_motion.recordings.text.columns import SPEEDS
+from topo_motion.recordings.text.spans import Spans
+from topo_motion.recordings.units import SPEEDS, from_ddmm
 
-_BLOCK = 1 << 21
-_COLUMNS = _TIME, _LAT, _LON, _VOID, _ALTITUDE, _SPEED, _COURSE, _DATE = range(8)
-# The field of the latitude, of the status with its letters for "no fix", and of the others.
+_BLOCK = 1 << 21  # bytes parsed at a time
+_COLUMNS = _TIME, _LAT, _LON, _VOID, _GUESSED, _ALTITUDE, _SPEED, _COURSE, _DATE = range(9)
+_FIELDS = 12  # of a sentence, up to the last that is read
+_SAME_PLACE = 1e-5  # degrees; sentences of one fix differ by rounding at most
+
+
+class _Sentence(NamedTuple):
+    """The numbers of its fields. `status` and `mode` come with their letters for a bad fix."""
+
+    latitude: int
+    status: tuple[int, bytes]  # no fix
+    mode: tuple[int, bytes]  # estimated, manual or simulated
+    others: dict[int, int]
+
+
 _SENTENCES = {
-    b"RMC": (3, 2, b"V", {_TIME: 1, _SPEED: 7, _COURSE: 8, _DATE: 9}),
-    b"GGA": (2, 6, b"0", {_TIME: 1, _ALTITUDE: 9}),
-    b"GNS": (2, 6, b"N", {_TIME: 1, _ALTITUDE: 9}),
-    b"GLL": (1, 6, b"V", {_TIME: 5}),
+    b"RMC": _Sentence(3, (2, b"V"), (12, b"EMS"), {_TIME: 1, _SPEED: 7, _COURSE: 8, _DATE: 9}),
+    b"GGA": _Sentence(2, (6, b"0"), (6, b"678"), {_TIME: 1, _ALTITUDE: 9}),
+    b"GNS": _Sentence(2, (6, b"N"), (6, b"EMSN"), {_TIME: 1, _ALTITUDE: 9}),
+    b"GLL": _Sentence(1, (6, b"V"), (7, b"EMS"), {_TIME: 5}),
 }
+_SYSTEMS = 6  # GNS has a letter for each satellite system
 _HEX = np.full(256, 256)
 _HEX[list(b"0123456789ABCDEFabcdef")] = [*range(16), *range(10, 16)]
 
 
-def read_nmea(path: Path) -> Fixes:
+def read_nmea(path: Path, options: ReadOptions) -> Fixes:
     blocks, rest = [], b""
     with path.open("rb") as stream:
         while block := stream.read(_BLOCK):
@@ -44,7 +59,8 @@ def read_nmea(path: Path) -> Fixes:
         from_course(SPEEDS["kn"] * instants[:, _SPEED], instants[:, _COURSE]),
         dropped={"bad checksum": int(np.count_nonzero(~sound))},
     )
-    return fixes.without(instants[:, _VOID] == 1, NO_FIX)
+    faults = {NO_FIX: instants[:, _VOID] == 1, NOT_MEASURED: instants[:, _GUESSED] == 1}
+    return fixes if options.ignore_status else fixes.without_each(faults)
 
 
 def _sentences(block: bytes) -> tuple[Array, Array, Array]:
@@ -62,21 +78,23 @@ def _sentences(block: bytes) -> tuple[Array, Array, Array]:
         parity[ends - 1] ^ parity[starts] == _HEX[spans.rows(ends + 1, 2)] @ [16, 1]
     )
 
-    commas = np.r_[np.flatnonzero(data == ord(",")), [len(data)] * 16]
+    commas = np.r_[np.flatnonzero(data == ord(",")), [len(data)] * (_FIELDS + 1)]
     rows = np.full((len(starts), len(_COLUMNS)), np.nan)
-    for kind, (lat, status, void, others) in _SENTENCES.items():
+    for kind, (lat, status, mode, others) in _SENTENCES.items():
         own = np.flatnonzero(kinds == kind)
-        borders = commas[np.searchsorted(commas, starts[own]) + np.arange(10)[:, None]]
+        borders = commas[np.searchsorted(commas, starts[own]) + np.arange(_FIELDS + 1)[:, None]]
         borders = np.minimum(borders, ends[own])
-        first, length = borders[:-1] + 1, np.diff(borders, axis=0) - 1  # of fields 1 to 9
+        first, length = borders[:-1] + 1, np.diff(borders, axis=0) - 1  # from field 1
         letters = spans.bytes[first]
         for column, field in {**others, _LAT: lat, _LON: lat + 2}.items():
             rows[own, column] = spans.decimals(first[field - 1], length[field - 1])
         for column, hemisphere, signs in ((_LAT, lat, b"NS"), (_LON, lat + 2, b"EW")):
             sign = np.select([letters[hemisphere] == letter for letter in signs], [1, -1], np.nan)
             rows[own, column] = sign * from_ddmm(rows[own, column])
-        flags = spans.strings(first[status - 1], length[status - 1])
-        rows[own, _VOID] = np.isin(flags, [void * count for count in range(1, 7)])
+        for column, (field, bad) in ((_VOID, status), (_GUESSED, mode)):
+            unused = np.arange(_SYSTEMS) >= length[field - 1][:, None]
+            all_bad = (np.isin(spans.rows(first[field - 1], _SYSTEMS), list(bad)) | unused).all(1)
+            rows[own, column] = all_bad & (length[field - 1] > 0)
     return rows, checked, ~starred
 
 
@@ -86,7 +104,7 @@ def _merged(rows: Array) -> Array:
         return rows
     new = np.r_[True, rows[1:, _TIME] != rows[:-1, _TIME]]
     # Some receivers send several fixes with the same whole second.
-    new[1:] |= (np.abs(np.diff(rows[:, _LAT : _LON + 1], axis=0)) > 1e-5).any(axis=1)
+    new[1:] |= (np.abs(np.diff(rows[:, _LAT : _LON + 1], axis=0)) > _SAME_PLACE).any(axis=1)
     return np.fmax.reduceat(rows, np.flatnonzero(new), axis=0)
 
 

@@ -7,13 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from topo_motion.errors import ReadError
+from topo_motion.recordings.columns import Column, candidates
 from topo_motion.recordings.fixes import Fixes, from_course
-from topo_motion.recordings.text.cells import head_lines, read_cells
+from topo_motion.recordings.options import ReadOptions
+from topo_motion.recordings.text.cells import read_cells
 from topo_motion.recordings.text.clocks import in_unit
-from topo_motion.recordings.text.columns import SPEEDS, Column, candidates
+from topo_motion.recordings.text.lines import head_lines
+from topo_motion.recordings.units import SPEEDS, unit_named
 
 
-def read_vbo(path: Path) -> Fixes:
+def read_vbo(path: Path, _: ReadOptions) -> Fixes:
     lines = [line.strip().lower() for line in head_lines(path)]
     if "[column names]" not in lines or "[data]" not in lines[lines.index("[column names]") :]:
         raise ReadError("this VBO file has no [data] section; export it again")
@@ -29,7 +32,8 @@ def read_vbo(path: Path) -> Fixes:
     values = {role: cells[found[role]] for role in roles}
     absent = np.full(len(values["time"]), np.nan)
     stated = (line.split()[-1] for line in lines[:data] if line.startswith("velocity "))
-    speed = values.get("speed", absent) * SPEEDS.get(next(stated, "kmh"), SPEEDS["kmh"])
+    # A speed in a unit that we do not know is left out.
+    speed = values.get("speed", absent) * SPEEDS.get(unit_named(next(stated, "kmh")), np.nan)
     return Fixes(
         in_unit(values["time"], "hhmmss"),
         np.column_stack([values["lat"] / 60, -values["lon"] / 60, values.get("z", absent)]),

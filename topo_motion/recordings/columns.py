@@ -1,66 +1,35 @@
-"""What the columns of a table mean, from their titles or from the user."""
+"""What the columns of a table or the fields of a message mean, by their titles or the user."""
 
 from __future__ import annotations
 
-import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from topo_motion.arrays import Array
 from topo_motion.errors import InputError, ReadError
-from topo_motion.recordings.fixes import from_ddmm
-from topo_motion.recordings.text.clocks import SECONDS_IN
+from topo_motion.recordings.units import (
+    ANGLES,
+    LENGTHS,
+    SPEEDS,
+    TIMES,
+    UNITS,
+    from_ddmm,
+    unit_named,
+)
 
-LENGTHS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "km": 1000.0, "ft": 0.3048, "in": 0.0254}
-LENGTHS |= {"yd": 0.9144, "mi": 1609.344}
-ANGLES = {"deg": 1.0, "rad": 180 / math.pi, "dege7": 1e-7, "semicircles": 180 / 2**31}
-ANGLES |= {"ddmm": 1.0}
-SPEEDS = {
-    "m/s": 1.0,
-    "cm/s": 0.01,
-    "mm/s": 0.001,
-    "kmh": 1 / 3.6,
-    "mph": 0.44704,
-    "kn": 1852 / 3600,
-    "ft/s": 0.3048,
-}
-_TIMES = {**SECONDS_IN, "hhmmss": 1.0}
-_SPELLINGS = {
-    "s": "s|secs?|seconds?",
-    "ms": "ms|msecs?|millis|milliseconds?",
-    "us": "[uµμ]s|usecs?|micros|microseconds?",
-    "ns": "ns|nsecs?|nanos|nanosecs?|nanoseconds?",
-    "min": "mins?|minutes?",
-    "h": "hrs?|hours?",
-    "d": "days",
-    "hhmmss": r"hhmmss(\.s+)?",
-    "m": "met(er|re)s?",
-    "cm": "centimet(er|re)s?",
-    "mm": "millimet(er|re)s?",
-    "km": "kilomet(er|re)s?",
-    "ft": "feet|foot",
-    "in": "inch(es)?",
-    "yd": "yards?",
-    "mi": "miles?",
-    "deg": "(°|\ufffd|degs?|degrees?|dd)[ne]?|decimaldegrees",
-    "rad": "radians?",
-    "dege7": "e7|1e-?7(deg)?",
-    "ddmm": r"d?ddmm(\.m+)?",
-    "m/s": "mps|m/sec|ms-1",
-    "kmh": "km/hr?|kph|kmph",
-    "kn": "kts?|knots?",
-    "ft/s": "fps",
-}
+NONE = "none"  # as in id=none: no column has this role
+
 # For each role: its titles, as lower-case words run together, and its units.
 _ROLES: dict[str, tuple[str, Mapping[str, float]]] = {
     "time": (
-        "(utc|unix|epoch|iso|local|log|sys|system|sim|ros|elapsed|session|rel|relative|date)*"
+        "(utc|unix|epoch|iso|local|lcl|log|logging|sys|system|sim|ros|elapsed|session|rel|relative|date)*"
         "(t|ts|time|timestamps?|stamp|utc|epoch|unix|elapsed)(utc|unix|epoch|local|ofday|boot)?"
-        "|interval|clock|zeit|uhrzeit|temps|tiempo|tow|itow|",
-        _TIMES,
+        "|basedatetime|interval|clock|zeit|uhrzeit|temps|tiempo|tow|itow|",
+        TIMES,
     ),
-    "date": ("(utc|local)?(date|datum|day)(utc)?", {}),
+    "date": ("(utc|local|lcl)?(date|datum|day)(utc)?", {}),
+    "frame": ("frame(id|no|nr|num|number|index|idx)?", {}),
     "lat": ("lat|latitude|latitud|breite|breitengrad", ANGLES),
     "lon": ("lon|lng|long|longitude|longitud|länge|längengrad", ANGLES),
     "x": ("[pt]?x|east|easting", LENGTHS),
@@ -71,16 +40,26 @@ _ROLES: dict[str, tuple[str, Mapping[str, float]]] = {
     "vz": ("(v|vel|velocity)(z|u|up)|z(vel|velocity)", SPEEDS),
     "speed": ("(ground)?speed|velocity|sog", SPEEDS),
     "heading": ("heading|course|bearing|cog", ANGLES),
-    "fix": ("fix(type|quality)?|qual|statusstatus", {}),
+    "fix": ("fix(type|quality)?|qual(ity)?|statusstatus", {}),
+    "id": (
+        "(veh|vehicle|car|bus|taxi|truck|robot|drone|agent|ped|pedestrian|person|user|device|trip"
+        "|traj|trajectory|path|vessel|ship|individual)(id|no|nr|num|number|name)?"
+        "|(track|tracking|unit|tag|obj|object|asset|run|session|childframe|fieldchildframe)?id"
+        "|mmsi|icao24|callsign|vin|imei|individuallocalidentifier",
+        {},
+    ),
 }
 _SYNONYMS = {"t": "time", "latitude": "lat", "longitude": "lon", "lng": "lon", "long": "lon"}
 _SYNONYMS |= {"alt": "z", "altitude": "z"}
 _FILLERS = {
     *("gps", "gnss", "pos", "position", "pose", "translation", "location", "coord", "coordinate"),
     *("field", "header", "utm", "enu", "map", "world", "wgs", "84"),
-    *("ego", "car", "robot", "vehicle", "odom", "global"),
+    *("ego", "car", "robot", "vehicle", "odom", "global", "data", "value"),
 }
 _NOT_THE_PLACE = {"acc", "accel", "g", "vel", "velocity", "std", "sigma", "err", "error", "offset"}
+_NOT_THE_PLACE |= {"home", "origin", "ref", "target", "goal"}
+# A unit that we do not know may be anything, such as "UTC"; these are known to be of no role.
+_OTHER_UNITS = {"g", "m/s2", "m/s^2", "m/s²", "px", "deg/s", "rad/s"}
 _ODD_SCALE = re.compile(r"\d[\d/.e-]*[a-z]+|[a-zµμ][ms]|ticks?")  # such as 1/100 s
 _BRACKETED = re.compile(r"(.*?)\s*[(\[{]([^()\[\]{}]*)[)\]}]\s*")
 
@@ -93,6 +72,7 @@ class Column:
     title: str
     words: tuple[str, ...] = ()
     unit: str = ""
+    sign: int = 1
 
     @classmethod
     def titled(cls, index: int, title: str, unit: str = "") -> Column:
@@ -103,42 +83,42 @@ class Column:
             name, unit = bracketed.groups()
         spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
         words = re.findall(
-            r"(?:[cm]?m|km|ft)/[sh]\b|e7|[^\W\d_]+|\d+", re.sub(r"g[pn]s+|\bn/s|\be/w", " ", spaced)
+            r"(?:[cm]?m|km|ft)/[sh]\b|e[67]\b|[^\W\d_]+|\d+",
+            re.sub(r"g[pn]s+|\bn/s|\be/w|_", " ", spaced),
         )
-        suffix = _unit(words[-1]) if words and not bracketed else ""
-        if suffix in (_UNITS if len(words) > 1 else ("s", "ms", "us", "ns")):
+        suffix = unit_named(words[-1]) if words and not bracketed else ""
+        if suffix in (UNITS if len(words) > 1 else ("s", "ms", "us", "ns")):
             words, unit = words[: -2 if words[-2:-1] == ["in"] else -1], suffix
-        return cls(index, title, tuple(words), _unit(unit))
+        return cls(index, title, tuple(words), unit_named(unit))
 
     def require_known_scale(self) -> None:
-        if self.unit not in _UNITS and _ODD_SCALE.fullmatch(self.unit):
+        if self.unit not in UNITS and _ODD_SCALE.fullmatch(self.unit):
             raise ReadError(f"unknown unit in {self.title}; convert it to seconds or metres")
 
     def converted(self, values: Array, role: str) -> Array:
         """`values` in metres, degrees or metres a second."""
         if self.unit == "ddmm":
-            return from_ddmm(values)
-        return values * _ROLES[role][1].get(self.unit, 1.0)
+            return self.sign * from_ddmm(values)
+        return values * (self.sign * _ROLES[role][1].get(self.unit, 1.0))
 
 
-_UNITS = {*LENGTHS, *ANGLES, *SPEEDS, *_TIMES}
-
-
-def parse_columns(columns: str | Mapping[str, str | int] | None) -> dict[str, str]:
-    """The user's choice of column for each role, from a mapping or from "time=Utc,lat=2"."""
-    if isinstance(columns, str):
-        pairs = [part.partition("=")[::2] for part in re.split(r",(?=\s*\w+\s*=)", columns) if part]
-    elif columns is None or isinstance(columns, Mapping):
-        pairs = [(str(role), str(title)) for role, title in (columns or {}).items()]
+def parse_roles(
+    choice: str | Mapping[str, str | int] | None, option: str, roles: Collection[str] = _ROLES
+) -> dict[str, str]:
+    """The user's name for each role, from a mapping or from text such as "time=Utc,lat=2"."""
+    if isinstance(choice, str):
+        pairs = [part.partition("=")[::2] for part in re.split(r",(?=\s*\w+\s*=)", choice) if part]
+    elif choice is None or isinstance(choice, Mapping):
+        pairs = [(str(role), str(title)) for role, title in (choice or {}).items()]
     else:
-        pairs = [(str(columns), "")]
+        pairs = [(str(choice), "")]
     chosen = {}
     for name, title in pairs:
         role = _SYNONYMS.get(name.strip().lower(), name.strip().lower())
-        if role not in _ROLES or not title.strip():
+        if role not in roles or not title.strip():
             raise InputError(
-                f"cannot use {name!r} in columns; write ROLE=TITLE or ROLE=NUMBER, as in "
-                f"time=Utc,lat=2,lon=3, with roles from {', '.join(_ROLES)}"
+                f"cannot use {name!r} in {option}; write ROLE=TITLE, as in "
+                f"time=Utc,lat=Lat,lon=Lon, with roles from {', '.join(roles)}"
             )
         chosen[role] = title.strip()
     return chosen
@@ -148,28 +128,32 @@ def candidates(columns: list[Column]) -> dict[str, list[Column]]:
     """For each role, the columns whose title and unit fit it."""
     found = {}
     for role, (pattern, units) in _ROLES.items():
-        # A unit that we do not know may be anything, such as "UTC"; one of acceleration is not.
-        foreign = (_UNITS - units.keys()) | {"g", "m/s2", "m/s^2", "m/s²", "px", "deg/s", "rad/s"}
-        fitting = [c for c in columns if c.unit not in foreign and (c.words or c.unit in _TIMES)]
-        matches = [c for c in fitting if re.fullmatch(pattern, _plain(c.words))]
+        foreign = (UNITS - units.keys()) | _OTHER_UNITS
+        fitting = [c for c in columns if c.unit not in foreign and (c.words or c.unit in TIMES)]
+        # "Vehicle" says nothing in vehicle_x, but everything in vehicle_id.
+        spelling = "".join if role in ("id", "frame") else _plain
+        matches = [c for c in fitting if re.fullmatch(pattern, spelling(c.words))]
         if role == "time":
-            matches = [c for c in matches if _plain(c.words) or c.unit in _TIMES]
+            matches = [c for c in matches if _plain(c.words) or c.unit in TIMES]
         if matches := matches or [c for c in fitting if _ends_as(role, pattern, c)]:
             found[role] = matches
     return found
 
 
 def named(columns: list[Column], wanted: str) -> Column | None:
-    """The column of this title or number (from 1). "Time[ms]" also states its unit."""
+    """The column of this title or number (from 1). "T[ms]" states a unit, and "-y" a sign."""
     for column in columns:
         if column.title.casefold() == wanted.casefold():
             return column
     if wanted.isdecimal():
         return columns[int(wanted) - 1] if 0 < int(wanted) <= len(columns) else None
+    if wanted.startswith("-"):
+        found = named(columns, wanted[1:])
+        return found and replace(found, sign=-1)
     if bracketed := _BRACKETED.fullmatch(wanted):
-        found, unit = named(columns, bracketed[1]), _unit(bracketed[2])
-        if found and unit not in _UNITS:
-            raise ReadError(f"unknown unit in {wanted}; use one of {', '.join(sorted(_UNITS))}")
+        found, unit = named(columns, bracketed[1]), unit_named(bracketed[2])
+        if found and unit not in UNITS:
+            raise ReadError(f"unknown unit in {wanted}; use one of {', '.join(sorted(UNITS))}")
         return found and replace(found, unit=unit)
     words = Column.titled(0, wanted).words
     return next((column for column in columns if words and column.words == words), None)
@@ -181,16 +165,11 @@ def _plain(words: tuple[str, ...]) -> str:
 
 def _ends_as(role: str, pattern: str, column: Column) -> bool:
     """Whether a longer title, such as /car/odom/pose/position/x, ends as this role's does."""
-    words = column.words
+    words = column.words[:-1] if column.words[-1:] in (("data",), ("value",)) else column.words
     if len(words) < 2 or _NOT_THE_PLACE & {*words} or not re.fullmatch(pattern, words[-1]):
         return False
     if role in ("x", "y", "z"):
         return words[-2] in _FILLERS or len(words[-1]) > 2 or column.unit in LENGTHS
     if role == "time":
-        return words[-1] in ("stamp", "timestamp")
+        return words[-1] in ("stamp", "timestamp") or words[-2] in ("date", "global")
     return role in ("lat", "lon")
-
-
-def _unit(text: str) -> str:
-    text = re.sub(r"""[\s"'()\[\]]""", "", text).lower()
-    return next((unit for unit, forms in _SPELLINGS.items() if re.fullmatch(forms, text)), text)

@@ -7,8 +7,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from topo_motion.arrays import Array
 
-LONGEST = 256
-_LONGEST_NUMBER = 24
+_PADDING = 256  # bytes; the widest span
+_LONGEST_NUMBER = 24  # characters; a float64 resolves fewer digits
 
 
 class Spans:
@@ -16,14 +16,14 @@ class Spans:
 
     def __init__(self, data: bytes) -> None:
         self.size = len(data)
-        self.bytes = np.frombuffer(data + bytes(LONGEST), dtype=np.uint8)
+        self.bytes = np.frombuffer(data + bytes(_PADDING), dtype=np.uint8)
 
     def rows(self, starts: Array, width: int) -> Array:
         """The `width` bytes at each start, (n, width)."""
         return sliding_window_view(self.bytes, width)[np.minimum(starts, self.size)]
 
     def strings(self, starts: Array, lengths: Array) -> Array:
-        width = int(np.clip(lengths.max(initial=0), 1, LONGEST))
+        width = int(np.clip(lengths.max(initial=0), 1, _PADDING))
         rows = self.rows(starts, width) * (np.arange(width) < lengths[:, None])
         return rows.view(f"S{width}")[:, 0]
 
