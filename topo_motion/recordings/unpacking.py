@@ -15,7 +15,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from topo_motion.errors import LimitError, ReadError
+from topo_motion.errors import ReadError
 
 WORKBOOK = "this is a workbook; convert it with `libreoffice --headless --convert-to csv FILE`"
 MAX_CHUNK = 1 << 31  # bytes that one chunk of a bag may unpack to
@@ -51,7 +51,8 @@ def unpacked_chunk(data: bytes, compression: str, size: int) -> bytes:
 
     if compression in ("", "none"):
         return data
-    require_small_chunk(size)
+    if size > MAX_CHUNK:
+        raise ReadError("a chunk is over the limit of 2 GiB; rewrite the bag with smaller ones")
     kinds = {
         "zstd": zstd().ZstdDecompressor,
         "lz4": LZ4FrameDecompressor,
@@ -63,11 +64,6 @@ def unpacked_chunk(data: bytes, compression: str, size: int) -> bytes:
         for start in range(0, len(data), _PIECE):
             plain += unpacker.decompress(data[start : start + _PIECE], size - len(plain))
     return bytes(plain)
-
-
-def require_small_chunk(size: int) -> None:
-    if size > MAX_CHUNK:
-        raise LimitError("a chunk of this bag is over 2 GiB; rewrite it with smaller ones")
 
 
 def _only_member(path: Path) -> Any:

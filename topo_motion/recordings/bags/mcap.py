@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
@@ -13,12 +14,11 @@ from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
 from mcap.reader import SeekingReader
 from mcap.stream_reader import StreamReader, breakup_chunk
-from zstandard import ZstdError
 
 from topo_motion.recordings.bags.storage import MALFORMED, Channel, Message, Storage, short_name
-from topo_motion.recordings.unpacking import require_small_chunk, unpacked_chunk
+from topo_motion.recordings.unpacking import unpacked_chunk
 
-_DAMAGE = (McapError, ZstdError, *MALFORMED)
+_DAMAGE = (McapError, *MALFORMED)
 _RECORD_HEAD = 9  # bytes: the opcode and the length
 _CHUNK_OPCODE = b"\x06"
 
@@ -58,7 +58,6 @@ class Mcap(Storage):
         with self.path.open("rb") as stream:
             for entry in self._index:
                 if not entry.message_index_offsets or channels & entry.message_index_offsets.keys():
-                    require_small_chunk(entry.uncompressed_size)
                     try:
                         yield from _checked(_chunk_at(stream, entry.chunk_start_offset))
                     except _DAMAGE:
@@ -97,5 +96,8 @@ def _chunk_at(stream: BinaryIO, start: int) -> records.Chunk:
 
 
 def _checked(chunk: records.Chunk) -> list[records.McapRecord]:
-    require_small_chunk(chunk.uncompressed_size)
-    return breakup_chunk(chunk, validate_crc=True)
+    # The library would unpack a chunk past the size that it states.
+    data = unpacked_chunk(chunk.data, chunk.compression, chunk.uncompressed_size)
+    if len(data) != chunk.uncompressed_size:
+        raise McapError("the chunk is not whole")
+    return breakup_chunk(replace(chunk, data=data, compression=""), validate_crc=True)
