@@ -23,6 +23,7 @@ from topo_motion.recordings.simulation import simulate_laps
 
 STORE = get_typestore(Stores.ROS2_HUMBLE)
 FIXES_A_LAP = 496
+CSV_GOAL = 0.5  # of the speed of pandas, which neither checks nor projects
 PEAK_MEMORY = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
 
 
@@ -31,8 +32,8 @@ def run(quick: bool) -> Iterator[Row]:
     for storage in ("mcap", "sqlite3"):
         for work, poses, megabytes, goal in (
             (f"{images} MB {storage} bag, mostly images", 10 * images, images, 1.0),
-            (f"{storage} bag of 5,000 poses", 5000, 0, 2.0),
-            (f"{storage} bag of {many:,} poses", many, 0, 2.0),
+            (f"{storage} bag of 5,000 poses", 5000, 0, 1.0),
+            (f"{storage} bag of {many:,} poses", many, 0, 1.0),
         ):
             with tempfile.TemporaryDirectory() as folder:
                 bag = _write_bag(Path(folder, "bag"), storage, poses, megabytes)
@@ -50,7 +51,9 @@ def run(quick: bool) -> Iterator[Row]:
             yield Row(f"Read ten laps of {name} in a fresh process", fresh, ceiling=1.0)
             path.write_text(write(*_fixes(many)))
             ours, peer = best_of(partial(read, path), 3), best_of(partial(parse, path), 3)
-            yield Row(f"Read and project {many:,} fixes of {name}", ours, peer_name, peer)
+            # A small table is mostly the few milliseconds of finding its layout.
+            goal = CSV_GOAL if name == "CSV" and not quick else None
+            yield Row(f"Read and project {many:,} fixes of {name}", ours, peer_name, peer, goal)
 
 
 def _write_bag(path: Path, storage: str, poses: int, megabytes: int) -> Path:

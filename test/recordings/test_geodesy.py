@@ -100,3 +100,14 @@ def test_arrays_are_checked_copied_and_sifted():
         Recording.from_arrays(t, positions.T)
     with pytest.raises(InputError, match="share no frame"):
         recording.reprojected(Projection("enu", (1, 2)))
+
+
+@pytest.mark.parametrize("datum", [(59.3, 18.1, 0), (-17, 180, 3000), (89.9, -60, -50)])
+def test_enu_agrees_with_proj(datum):
+    lat, lon = ring(*datum[:2], 200_000)
+    expected = Transformer.from_pipeline(
+        "+proj=pipeline +step +proj=cart +ellps=WGS84 +step +proj=topocentric +ellps=WGS84"
+        " +lat_0={} +lon_0={} +h_0={}".format(*datum)
+    ).transform(lon, lat, np.full(len(lat), float(datum[2])))
+    found = Projection("enu", datum).to_local(lat, lon)
+    np.testing.assert_allclose(found, np.transpose(expected[:2]), atol=1e-7, rtol=0)

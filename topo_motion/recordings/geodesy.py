@@ -13,7 +13,8 @@ from topo_motion.arrays import Array, lengths
 from topo_motion.errors import InputError
 
 RAW = "raw:"
-MGRS_SQUARE = 100_000.0
+MGRS_SQUARE = 100_000.0  # metres
+_EQUATOR_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 6.694_379_990_141_316e-3  # of WGS 84
 _MEDIAN_SAMPLES = 20_000  # fixes; more would not move the datum
 _SAME_PLACEMENT = 3.0  # standard errors within which two fits are of one frame
 _HEIGHT_TOLERANCE = 1e-4  # metres; the inverse projection stops here
@@ -150,15 +151,21 @@ class _TangentPlane:
     def __init__(self, lat: float, lon: float, altitude: float) -> None:
         from pyproj import Transformer
 
-        self.origin = (0.0, 0.0, altitude)
+        self.origin, self._datum = (0.0, 0.0, altitude), (lat, lon, altitude)
         self._transform = Transformer.from_pipeline(
             "+proj=pipeline +step +proj=cart +ellps=WGS84 +step +proj=topocentric +ellps=WGS84"
             f" +lat_0={lat!r} +lon_0={lon!r} +h_0={altitude!r}"
         ).transform
 
     def forward(self, lat: Array, lon: Array) -> Array:
-        height = np.full(len(lat), self.origin[2])
-        return np.column_stack(_apply(self._transform, lon, lat, height)[:2])
+        """As the pipeline, which takes three times as long, and would be a third of reading."""
+        lat_0, lon_0, height = self._datum
+        from_axis, above_equator = _on_meridian(np.radians(lat), height)
+        from_axis_0, above_equator_0 = _on_meridian(np.radians(lat_0), height)
+        turn = np.radians(lon - lon_0)
+        outward, up = from_axis * np.cos(turn) - from_axis_0, above_equator - above_equator_0
+        north = up * np.cos(np.radians(lat_0)) - outward * np.sin(np.radians(lat_0))
+        return np.column_stack([from_axis * np.sin(turn), north])
 
     def inverse(self, x: Array, y: Array) -> Array:
         up = np.zeros(len(x))
@@ -199,6 +206,13 @@ class _MapPlane:
 @lru_cache(maxsize=64)
 def _plane(crs: str, datum: tuple[float, ...]) -> _TangentPlane | _MapPlane:
     return _TangentPlane(*datum) if crs == "enu" else _MapPlane(crs, *datum)
+
+
+def _on_meridian(lat: Any, height: float) -> tuple[Any, Any]:
+    """Metres from the Earth's axis and above the equator's plane, at a latitude in radians."""
+    sin = np.sin(lat)
+    normal = _EQUATOR_RADIUS / np.sqrt(1 - _ECCENTRICITY_SQUARED * sin * sin)
+    return (normal + height) * np.cos(lat), (normal * (1 - _ECCENTRICITY_SQUARED) + height) * sin
 
 
 def _apply(transform: Any, *columns: Array, **options: str) -> list[Array]:

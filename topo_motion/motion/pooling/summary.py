@@ -132,8 +132,10 @@ def summarize(
     recording = in_frame(recording, settings)
     if after is not None and len(after.cells) and after.projection and recording.projection:
         recording = recording.reprojected(after.projection)
-    cuts = np.linspace(0, len(recording), len(recording) // _BLOCK + 2).astype(int)
-    blocks = [_part(recording, start, stop) for start, stop in pairwise(cuts)]
+    blocks = []
+    for vehicle in recording.by_vehicle():
+        cuts = np.linspace(0, len(vehicle), len(vehicle) // _BLOCK + 2).astype(int)
+        blocks += [_part(vehicle, start, stop) for start, stop in pairwise(cuts)]
 
     def add(total: Summary | None, block: Summary) -> Summary:
         return (block if total is None else total.merged(block, same_run=True)).compacted(settings)

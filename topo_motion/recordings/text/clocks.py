@@ -36,14 +36,16 @@ _CLOCK = re.compile(
 
 def across_midnight(time_of_day: Array, days: Array | None = None) -> Array:
     """Seconds that go on rising at midnight. `days` since 1970 may be known on only some rows."""
+    if days is not None and np.isfinite(days).all():
+        return DAY * days + time_of_day
     t, known = time_of_day.copy(), np.flatnonzero(np.isfinite(time_of_day))
     t[known[1:]] -= DAY * np.cumsum(np.round(np.diff(t[known]) / DAY))
     if days is None:
         return t
     shift = DAY * days + time_of_day - t
     dated = np.flatnonzero(np.isfinite(shift))
-    if len(dated) in (0, len(t)):
-        return DAY * days + time_of_day if len(dated) else t
+    if not len(dated):
+        return t
     latest = np.maximum(np.searchsorted(dated, np.arange(len(t)), "right") - 1, 0)
     return t + DAY * np.round(shift[dated[latest]] / DAY)
 
@@ -170,7 +172,11 @@ def _groups(texts: Array) -> list[tuple[bytes, Array]]:
     if not len(texts):
         return []
     # Equal texts come in long runs, so only the first of each run is sorted.
-    starts = np.flatnonzero(np.r_[True, texts[1:] != texts[:-1]])
+    characters = texts.view(np.uint8)  # bytes compare far faster than strings
+    changes = np.flatnonzero(characters[texts.itemsize :] != characters[: -texts.itemsize])
+    starts = np.unique(np.r_[0, changes // texts.itemsize + 1])
+    if len(starts) == 1:
+        return [(bytes(texts[0]), np.arange(len(texts)))]
     distinct, runs = np.unique(texts[starts], return_inverse=True)
     numbers = np.repeat(runs, np.diff(starts, append=len(texts)))
     groups = np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers))[:-1])

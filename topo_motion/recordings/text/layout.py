@@ -21,6 +21,7 @@ SAMPLE_ROWS = 200  # that show how the cells are written
 _SEPARATOR_ROWS = 50  # that show the separator
 _HEADER_ROWS = 500  # that may come before the data
 _METADATA_ROWS = 20  # the most in a table of settings above the real one
+_NUMBER_OR_TIME = re.compile(r"^-?\d+\.?\d*$|\d:\d\d")
 _NEEDED = {"time", "lat", "lon", "x", "y"}
 
 
@@ -157,6 +158,6 @@ def _trimmed(row: list[str]) -> list[str]:
 def _is_data(row: list[str]) -> bool:
     """Whether a row has two numbers or times, or one and nothing else, as before a first fix."""
     filled = [cell for cell in row if cell]
-    numbers = (c for c in filled if re.search(r"\d:\d\d", c) or np.isfinite(to_number(c, ",")))
+    numbers = (c for c in filled if _NUMBER_OR_TIME.search(c) or np.isfinite(to_number(c, ",")))
     count = len(list(islice(numbers, 2)))
     return count == 2 or (count == len(filled) == 1 and len(row) > 2 and row[0][:1].isdigit())
