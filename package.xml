@@ -20,9 +20,10 @@
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
+  <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
-  <!-- loky, plotly and ripser have no rosdep key: install them with pip. rosbags brings lz4 and zstd. -->
+  <!-- pip installs the rest, which have no rosdep key or only a pip key. That would stop rosdep on Ubuntu 24.04. -->
   <exec_depend>python3-dateutil</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numba</exec_depend>
@@ -30,11 +31,12 @@
   <exec_depend>python3-pandas</exec_depend>
   <exec_depend>python3-pil</exec_depend>
   <exec_depend>python3-pyproj</exec_depend>
-  <exec_depend>python3-rosbags-pip</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-shapely</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
+
+  <!-- With nav2_msgs installed, the node is a planner for Nav2 too. -->
 
   <test_depend>launch_testing</test_depend>
   <test_depend>python3-pytest</test_depend>

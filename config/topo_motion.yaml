@@ -22,8 +22,10 @@
     paper: ""                  # true follows the paper's procedure literally
 
     # Live samples
-    source: auto               # fix, odom or pose; auto takes the first to give a usable sample
-    auto_learn: true           # false keeps the model as it is until ~/learn is called
+    source: auto               # fix, odom, pose, amcl_pose, tf or none; auto prefers tf
+    fleet_topics: ""           # a topic for each of several robots, as in [/a/pose, /b/pose]
+    robot_frame: ""            # in /tf; empty takes base_link or base_footprint
+    auto_learn: auto           # true or false; auto keeps a given model as it is until ~/learn
     learn_period: 10.0         # seconds between attempts, while the vehicle drives
     sensor_timeout: 3.0        # seconds without a sample before the sensor counts as silent
 
@@ -33,7 +35,8 @@
     prediction_horizon: 5.0    # seconds
 
     # Nav2's costmap filters
+    robot_radius: 0.0          # metres of room for the robot's body, in the grids
     keepout_mask: false
     keepout_margin: 0.0        # metres by which the mask reaches into the support
     speed_mask: false
-    speed_mask_top: 0.0        # m/s that 100 means; 0 takes each model's top speed
+    speed_mask_top: 0.0        # the robot's top speed in m/s; 0 takes the model's

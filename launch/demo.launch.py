@@ -26,6 +26,8 @@ def generate_launch_description():
             DeclareLaunchArgument(
                 "datum", default_value=str(list(DATUM)), description="The origin of the map."
             ),
+            DeclareLaunchArgument("namespace", default_value="", description="Of both nodes."),
+            DeclareLaunchArgument("fix_topic", default_value="fix", description="Between them."),
             IncludeLaunchDescription(PythonLaunchDescriptionSource(node)),
             Node(
                 package="topo_motion",

@@ -19,7 +19,9 @@ ROOT = Path(__file__).parents[1]
 SOURCES = ["topo_motion", "config", "launch", "resource"]
 MANIFESTS = ["setup.py", "setup.cfg", "pyproject.toml", "package.xml", "MANIFEST.in", "LICENSE"]
 DISTRIBUTIONS = {"yaml": "pyyaml", "PIL": "pillow", "dateutil": "python-dateutil"}
-OPTIONAL = {"topo_motion", "topo_motion_msgs", "distributed", "sklearn"}  # used only if present
+# Used only if present.
+OPTIONAL = {"topo_motion", "topo_motion_msgs", "nav2_msgs", "distributed", "sklearn"}
+OPTIONAL |= {"pyarrow", "pyulog"}
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,8 @@ if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
 os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 80)
 if os.environ.get("CI"):  # where a missing build must fail, not skip
-    import_module("topo_motion_msgs.srv._integrate")
+    for interfaces in ("topo_motion_msgs.srv._integrate", "nav2_msgs.action", "tf2_msgs.msg"):
+        import_module(interfaces)
 
 
 @pytest.fixture(scope="session")
@@ -25,7 +26,7 @@ def drive():
 
 @pytest.fixture(scope="session")
 def model(drive):
-    return learn(drive.recording)
+    return learn(drive.recording, datum=(59.35, 18.07))
 
 
 @pytest.fixture(scope="session")

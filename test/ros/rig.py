@@ -1,12 +1,13 @@
 """A running node, with what a test needs to drive it. Importing this skips without rclpy."""
 
+import math
+
 import numpy as np
 import pytest
 
 pytest.importorskip("rclpy", reason="rclpy is missing; scripts/test installs it")
 
-from geometry_msgs.msg import PoseStamped
-from nav_msgs.msg import Odometry
+from geometry_msgs.msg import PoseStamped, TransformStamped
 from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile, ReliabilityPolicy
@@ -59,6 +60,17 @@ class Rig(RemoteNode):
             self.handshake()
         return self._publishers[topic]
 
+    def send_tf(self, *links, static=False):
+        """Publish one message of `links`, and wait until the node has had time to take it."""
+        kind = pytest.importorskip("tf2_msgs.msg", reason="scripts/test builds it").TFMessage
+        if static and "tf_static" not in self._publishers:
+            self._publishers["tf_static"] = self.node.create_publisher(kind, "tf_static", LATCHED)
+            self.until(self._publishers["tf_static"].get_subscription_count)
+            self.handshake()
+        self.publisher("tf_static" if static else "tf", kind).publish(kind(transforms=links))
+        for _ in range(2):
+            self.call("get_parameters", GetParameters)
+
     def send(self, topic, messages, **qos):
         """Publish faster than any sensor, and wait until the node has counted them all."""
         publisher = self.publisher(topic, type(messages[0]), **qos)
@@ -82,9 +94,32 @@ def fixes(recording, rows=slice(None), status=-2):
 def poses(t, positions, frame="map", kind=PoseStamped):
     messages = [kind() for _ in t]
     for message, position in zip(messages, positions.tolist(), strict=True):
-        point = (message.pose.pose if kind is Odometry else message.pose).position
+        point = (message.pose if kind is PoseStamped else message.pose.pose).position
         point.x, point.y, point.z = [*position, 0.0][:3]
     return _stamped(messages, t, frame)
+
+
+def pose(xy, yaw=0.0, frame="map"):
+    """A yaw of None leaves the quaternion all zero."""
+    message = PoseStamped()
+    message.header.frame_id = frame
+    message.pose.position.x, message.pose.position.y = map(float, xy)
+    turn = message.pose.orientation
+    turn.z, turn.w = (0.0, 0.0) if yaw is None else (math.sin(yaw / 2), math.cos(yaw / 2))
+    return message
+
+
+def link(parent, child, xy, yaw=0.0, t=0.0):
+    message = TransformStamped(child_frame_id=child)
+    message.transform.translation.x, message.transform.translation.y = map(float, xy)
+    message.transform.rotation = pose(xy, yaw).pose.orientation
+    return _stamped([message], [t], parent)[0]
+
+
+def seen_from(xy, origin, yaw):
+    """Points of the map, in a frame that lies at `origin` and is turned by `yaw`."""
+    turned = (np.subtract(xy, origin) @ [1, 1j]) * np.exp(-1j * yaw)
+    return np.stack([turned.real, turned.imag], axis=-1)
 
 
 def _stamped(messages, t, frame):

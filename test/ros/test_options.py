@@ -1,24 +1,21 @@
 """What needs no ROS: the options, and the sorting of samples into chunks."""
 
 from pathlib import Path
-from types import SimpleNamespace as Fields
 
 import yaml
 
 from topo_motion.motion.settings import Settings
 from topo_motion.ros.options import DESCRIPTIONS, Options
-from topo_motion.ros.sampling import Sampler
+from topo_motion.ros.sampling import Sample, Sampler, SharedFrame
 
 ROOT = Path(__file__).parents[2]
 
 
 def fed(stamps, place=lambda t: t):
     chunks = []
-    sampler = Sampler(chunks.append, "")
+    sampler = Sampler(chunks.append, SharedFrame())
     for t in stamps:
-        header = Fields(stamp=Fields(sec=t, nanosec=0), frame_id="map")
-        message = Fields(header=header, pose=Fields(position=Fields(x=place(t), y=0.0, z=0.0)))
-        sampler.add("pose", message, now=lambda: 0.0)
+        sampler.add(Sample("pose", (t, place(t), 0.0, 0.0), "map"))
     return sampler, [*chunks, sampler.tail()]
 
 
@@ -33,10 +30,18 @@ def test_the_parameter_file_and_the_manual_have_every_parameter():
 
 def test_text_from_a_launch_argument_means_the_same_as_a_yaml_value():
     values = {"betti": [1, 1], "datum": [59.0, 18.5], "paper": True, "auto_learn": False}
-    texts = {"betti": "[1, 1]", "datum": "[59, 18.5]", "paper": "true", "auto_learn": "False"}
+    values["fleet_topics"] = ["/a/pose", "b"]
+    texts = {
+        "fleet_topics": "[/a/pose, b]",
+        "betti": "[1, 1]",
+        "datum": "[59, 18.5]",
+        "paper": "true",
+        "auto_learn": "False",
+    }
     typed, written = (Options().updated(given | {"resolution": 1}) for given in (values, texts))
     assert typed.settings(Settings()) == written.settings(Settings()) != Settings()
-    assert (written.auto_learn, written.resolution) == (False, 1.0)
+    assert typed.fleet_topics == written.fleet_topics == ("/a/pose", "b")
+    assert (written.auto_learn, written.resolution) == ("false", 1.0)
 
 
 def test_chunks_hold_every_step_once():

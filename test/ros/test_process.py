@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 from ros.rig import ERROR
 
+# isort: split
+from std_srvs.srv import Trigger
+
 NODE = [sys.executable, "-m", "topo_motion", "node"]
 VEHICLE = [sys.executable, "-c", "from topo_motion.ros.main import vehicle; exit(vehicle())"]
 
@@ -41,6 +44,7 @@ def test_ctrl_c_exits_cleanly_at_any_moment(model_file, delay):
         (["--ros-args", "-p", "bandwidth:=wide"], "bandwidth"),
         (["--ros-args", "-p", "learn_period:=0.0"], "learn_period"),
         (["--ros-args", "--params-file", "missing.yaml"], "missing.yaml"),
+        (["--ros-args", "-p", "fleet_topics:=robot-1/pose"], "fleet_topics"),
         (["model_path:=track.topo"], "-p NAME:=VALUE"),
     ],
 )
@@ -49,6 +53,13 @@ def test_bad_arguments_end_in_one_line(arguments, cause):
     assert result.returncode == 2
     assert cause in result.stderr.splitlines()[-1]
     assert "Traceback" not in result.stderr
+
+
+def test_ctrl_c_does_not_wait_for_a_pending_learn(start, model_file):
+    rig = start(model_path=model_file)
+    pending = [rig.service("learn", Trigger).call_async(Trigger.Request()) for _ in range(50)]
+    rig.until(pending[0].done)
+    assert rig.stop() == 0
 
 
 def test_a_missing_recording_is_reported_and_the_node_stays_up(start, tmp_path):

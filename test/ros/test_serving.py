@@ -5,15 +5,14 @@ import math
 
 import numpy as np
 import pytest
-from ros.rig import ERROR, OK, cells_under, densely, length, points
+from ros.rig import ERROR, OK, WARN, cells_under, densely, length, points, pose
 
 # isort: split
-from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import OccupancyGrid
 from nav_msgs.srv import GetMap, GetPlan
 from rcl_interfaces.srv import DescribeParameters
 from scipy import ndimage
-from sensor_msgs.msg import NavSatFix, PointCloud2
+from sensor_msgs.msg import NavSatFix, PointCloud2, PointField
 from std_msgs.msg import String
 from visualization_msgs.msg import Marker, MarkerArray
 
@@ -25,16 +24,6 @@ from topo_motion.recordings.simulation import simulate_drive
 from topo_motion.ros.demo import serve_and_call
 from topo_motion.ros.options import DESCRIPTIONS
 from topo_motion.ros.remote import path_table
-
-
-def pose(xy, yaw=0.0, frame="map"):
-    """A yaw of None leaves the quaternion all zero."""
-    message = PoseStamped()
-    message.header.frame_id = frame
-    message.pose.position.x, message.pose.position.y = map(float, xy)
-    turn = message.pose.orientation
-    turn.z, turn.w = (0.0, 0.0) if yaw is None else (math.sin(yaw / 2), math.cos(yaw / 2))
-    return message
 
 
 def plan(rig, start, goal, **fields):
@@ -82,6 +71,7 @@ def test_the_datum_and_projection_are_published(serving):
 def test_diagnostics_describe_the_model(serving, model):
     status = serving.reports("model", "serving")
     assert (status["level"], status["betti"]) == (OK, "1,1")
+    assert "loop" in status["shape"] and "Betti" not in serving.log
     assert float(status["bandwidth"]) == pytest.approx(model.bandwidth, rel=1e-4)
 
 
@@ -155,6 +145,7 @@ def test_every_parameter_is_described(serving):
         ("resolution", -1, "from 0 to 1000"),
         ("learn_period", math.nan, "learn_period"),
         ("auto_learn", "perhaps", "true, false"),
+        ("robot_radius", -1, "from 0 to 100"),
         ("model_path", "other.topo", "read-only"),
     ],
 )
@@ -169,12 +160,39 @@ def test_masks_and_resolution_follow_their_parameters(start, model_file, model, 
     support, keepout = (rig.latched(name, OccupancyGrid) for name in ("support", "keepout_mask"))
     assert 0.3 < keepout.data.count(0) / support.data.count(0) < 0.95
     assert rig.set("speed_mask_top", 100).successful
-    rig.latched("info", String, lambda info: json.loads(info.data)["speed_mask_multiplier"] == 1)
+    rig.latched("info", String, lambda info: json.loads(info.data)["speed_mask_top"] == 100)
     limits = cells_under(rig.latched("speed_mask", OccupancyGrid), drive.positions)
     assert np.median(limits / np.linalg.norm(drive.velocities, axis=1)) == pytest.approx(1, abs=0.1)
     assert rig.set("resolution", 0.25).successful
     rig.latched("support", OccupancyGrid, lambda grid: grid.info.resolution == 0.25)
     assert rig.call("get_map", GetMap).map.info.resolution == 0.25
+
+
+def test_the_robots_radius_leaves_room_and_its_absence_is_named(start, tmp_path):
+    t = np.arange(0, 130, 0.1)
+    circle = 5 * np.column_stack([np.cos(t / 10), np.sin(t / 10)])
+    learn(Recording.from_arrays(t, circle), bandwidth=0.1).save(tmp_path / "lane.topo")
+    rig = start(model_path=tmp_path / "lane.topo", keepout_mask=True)
+    assert rig.reports("model", "No robot wider than 0.2 m fits")["level"] == WARN
+    assert rig.set("robot_radius", 0.3).successful
+    for topic in ("support", "keepout_mask"):
+        grid = rig.latched(topic, OccupancyGrid, lambda g: not cells_under(g, 1.075 * circle).any())
+        assert cells_under(grid, 1.1 * circle).all()
+    assert rig.reports("model", "serving")["level"] == OK
+
+
+def test_a_utm_frame_does_not_snap_the_field_or_the_markers(start, drive, tmp_path):
+    model = learn(drive.recording, projection="raw:utm")
+    model.save(tmp_path / "utm.topo")
+    rig = start(model_path=tmp_path / "utm.topo")
+    cloud = rig.latched("velocity_field", PointCloud2)
+    assert {field.datatype for field in cloud.fields} == {PointField.FLOAT64}
+    table = np.frombuffer(cloud.data, "<f8").reshape(cloud.width, -1)
+    np.testing.assert_allclose(table[:, 3:5], model.velocity(table[:, :2]), atol=1e-6)
+    outline = rig.latched("markers", MarkerArray).markers[1]
+    drawn = np.float32([(p.x, p.y) for p in outline.points]).astype(float)
+    origin = outline.pose.position
+    assert np.abs(model.edge_distance(drawn + np.array([origin.x, origin.y]))).max() < 0.05
 
 
 def test_a_recording_is_learned_with_settings_of_natural_types(start, drive, tmp_path):

@@ -6,6 +6,7 @@ from argparse import Namespace
 
 from topo_motion.errors import InputError
 from topo_motion.export.nav2 import write_nav2
+from topo_motion.export.nav2_grids import narrow_lanes
 from topo_motion.export.racelines import write_centerline, write_raceline
 from topo_motion.motion.driving.laps import Lap
 from topo_motion.motion.model import MotionModel, load
@@ -17,8 +18,10 @@ def run(given: Namespace) -> None:
         raise InputError(
             "nothing to export; name --nav2, --geojson, --centerline, --raceline or --waypoints"
         )
-    if not given.nav2 and (given.resolution, given.margin) != (None, None):
-        raise InputError("--resolution and --margin bear only on Nav2's files; add --nav2 FOLDER")
+    for option in ("resolution", "margin", "robot_radius", "max_speed"):
+        if not given.nav2 and getattr(given, option) is not None:
+            name = option.replace("_", "-")
+            raise InputError(f"--{name} bears only on Nav2's files; add --nav2 FOLDER")
     model = load(given.model)
     if given.geojson:  # first, as it is the one that a model in metres cannot give
         from topo_motion.export.geojson import write_geojson
@@ -26,18 +29,28 @@ def run(given: Namespace) -> None:
         write_geojson(model, given.geojson)
         print(f"Wrote {given.geojson}")
     if given.nav2:
-        _export_nav2(model, given.nav2, given.resolution, given.margin or 0.0)
+        _export_nav2(model, given)
     if lap_files:
         _export_lap(model.typical_lap(), given, lap_files)
 
 
-def _export_nav2(model: MotionModel, folder: str, resolution: float | None, margin: float) -> None:
-    grid = write_nav2(model, folder, resolution, margin)
+def _export_nav2(model: MotionModel, given: Namespace) -> None:
+    folder, margin, radius = given.nav2, given.margin or 0.0, given.robot_radius or 0.0
+    grid = write_nav2(
+        model, folder, given.resolution, margin, robot_radius=radius, max_speed=given.max_speed
+    )
     height, width = grid.data.shape
     print(
-        f"Wrote map.yaml, keepout_mask.yaml and speed_mask.yaml, each {width:,} by {height:,} "
-        f"cells of {grid.resolution:g} m, and nav2_params.yaml into {folder}"
+        f"Wrote map.yaml, of {width:,} by {height:,} cells of {grid.resolution:g} m, "
+        f"keepout_mask.yaml, speed_mask.yaml and nav2_params.yaml into {folder}"
     )
+    if given.max_speed is None:
+        print(
+            "The speed mask slows a robot in proportion to the speeds driven. Add --max-speed, "
+            "the robot's top speed, to limit it to those speeds themselves."
+        )
+    if not radius and (narrow := narrow_lanes(model)):
+        print(f"{narrow}. Add --robot-radius to leave room for the body.")
     if margin > model.bandwidth / 2:
         lap = model.typical_lap()
         if (narrowest := (lap.left + lap.right).min()) < 2 * margin + grid.resolution:

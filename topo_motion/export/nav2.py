@@ -3,76 +3,71 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from topo_motion.arrays import Array, lengths
-from topo_motion.density.mixture import Mixture
-from topo_motion.errors import InputError
+from topo_motion.arrays import Array
+from topo_motion.export.nav2_grids import free_space, speed_limits
 from topo_motion.export.outputs import MARK, exporting
 from topo_motion.files import PathLike
 from topo_motion.motion.geometry.grid import FREE, Grid
 from topo_motion.motion.model import MotionModel
 
+#: The type of each filter's CostmapFilterInfo. Speed limits are in percent of the robot's own top
+#: speed: Nav2's controllers would take a limit in m/s as their speed, even one above their own.
+FILTER_TYPES = {"keepout": 0, "speed": 1}
 _WHITE = np.uint8(254)
-_KEEPOUT, _METRES_PER_SECOND = 0, 2  # types of CostmapFilterInfo
 _HEADER = f"# {MARK}; the next export replaces this file.\n"
+_INFLATION_BEYOND_BODY = 0.1  # metres of rising cost, which keep a robot off the very edge
 
 
-def keepout_mask(model: MotionModel, resolution: float | None = None, margin: float = 0.0) -> Grid:
-    """0 at least `margin` inside the support, otherwise 100. Nav2 does not inflate this mask."""
-    mask = model.occupancy_grid(resolution, margin=margin)
-    if margin and mask.data.min() != FREE:
-        raise InputError(
-            f"a margin of {margin:g} m leaves no free cell; name one below the bandwidth, "
-            f"{model.bandwidth:.3g} m"
-        )
-    return mask
+def keepout_mask(
+    model: MotionModel,
+    resolution: float | None = None,
+    margin: float = 0.0,
+    *,
+    robot_radius: float = 0.0,
+) -> Grid:
+    """0 in the support, grown by `robot_radius` and shrunk by `margin`; otherwise 100."""
+    return free_space(model, resolution, margin, robot_radius)
 
 
-def speed_mask(model: MotionModel, resolution: float | None = None) -> tuple[Grid, float]:
-    """The mean speed in percent, 1 to 100, of the top speed that is returned with it.
+def speed_mask(
+    model: MotionModel, resolution: float | None = None, *, max_speed: float | None = None
+) -> tuple[Grid, float]:
+    """The speeds driven in percent, 1 to 100, of the speed that is returned with them.
 
-    It is the mean of |V|, as opposed flows cancel in E(V|P). Outside the support the mask holds
-    its lowest limit, since Nav2 reads 0 as no limit.
+    That is the robot's `max_speed` if it is given, and else the highest of them.
     """
-    return _speeds_on(model.occupancy_grid(resolution), model)
+    return speed_limits(model, free_space(model, resolution), max_speed)
 
 
 def write_nav2(
-    model: MotionModel, folder: PathLike, resolution: float | None = None, margin: float = 0.0
+    model: MotionModel,
+    folder: PathLike,
+    resolution: float | None = None,
+    margin: float = 0.0,
+    *,
+    robot_radius: float = 0.0,
+    max_speed: float | None = None,
 ) -> Grid:
     """Write the map, both masks and nav2_params.yaml into `folder`. Returns the map."""
     folder = Path(folder).expanduser().absolute()
-    grid = model.occupancy_grid(resolution)
-    keepout = keepout_mask(model, grid.resolution, margin) if margin else grid
-    speeds, top = _speeds_on(grid, model)
+    grid = free_space(model, resolution, robot_radius=robot_radius)
+    keepout = free_space(model, grid.resolution, margin, robot_radius) if margin else grid
+    speeds, _ = speed_limits(model, grid, max_speed)
     files = {
         **_map_files("map", grid, "trinary", (grid.data == FREE) * _WHITE),
-        **_map_files("keepout_mask", grid, "trinary", (keepout.data == FREE) * _WHITE),
+        **_map_files("keepout_mask", keepout, "trinary", (keepout.data == FREE) * _WHITE),
         **_map_files("speed_mask", grid, "raw", speeds.data),
-        "nav2_params.yaml": _yaml(_parameters(folder, model.frame_id or "map", top)),
+        "nav2_params.yaml": _yaml(_parameters(folder, model.frame_id or "map", robot_radius)),
     }
     with ExitStack() as drafts:  # nothing is replaced until all are written
         for name, content in files.items():
             drafts.enter_context(exporting(folder / name)).write(content)
     return grid
-
-
-def _speeds_on(grid: Grid, model: MotionModel) -> tuple[Grid, float]:
-    samples = np.column_stack([model.centres[:, :2], lengths(model.velocities)])
-    mixture = Mixture(samples, model.weights, model.bandwidth, model.settings.kernel)
-    free = np.divmod(np.flatnonzero(grid.data == FREE), grid.data.shape[1])
-    speeds = mixture.conditional_mean(grid.centres(*free))[:, 0]
-    known = speeds[speeds > 0] if speeds.any() else samples[:, 2]
-    top = float(known.max())
-    slowest = max(round(100 * known.min() / top), 1)
-    data = np.full_like(grid.data, slowest)
-    data[free] = np.maximum(np.rint(100 * speeds / top), slowest)
-    return replace(grid, data=data), top
 
 
 def _map_files(name: str, grid: Grid, mode: str, shades: Array) -> dict[str, bytes]:
@@ -90,7 +85,7 @@ def _map_files(name: str, grid: Grid, mode: str, shades: Array) -> dict[str, byt
     return {f"{name}.pgm": image, f"{name}.yaml": _yaml(description)}
 
 
-def _parameters(folder: Path, frame_id: str, top_speed: float) -> dict[str, Any]:
+def _parameters(folder: Path, frame_id: str, robot_radius: float) -> dict[str, Any]:
     """By the names of nodes and topics in nav2_bringup."""
 
     def server(file: str, topic: str) -> dict[str, Any]:
@@ -107,18 +102,22 @@ def _parameters(folder: Path, frame_id: str, top_speed: float) -> dict[str, Any]
             }
             for name in names
         }
+        if robot_radius:  # for planners and controllers that test only the robot's centre
+            plugins["keepout_inflation"] = {
+                "plugin": "nav2_costmap_2d::InflationLayer",
+                "inflation_radius": robot_radius + _INFLATION_BEYOND_BODY,
+            }
         return _node(filters=list(plugins), **plugins)
 
     nodes = {"map_server": server("map", "map")}
-    scales = {"keepout": (_KEEPOUT, 1.0), "speed": (_METRES_PER_SECOND, top_speed / 100)}
-    for name, (kind, multiplier) in scales.items():
+    for name, kind in FILTER_TYPES.items():
         nodes[f"{name}_filter_mask_server"] = server(f"{name}_mask", f"/{name}_filter_mask")
         nodes[f"{name}_costmap_filter_info_server"] = _node(
             type=kind,
             filter_info_topic=f"/{name}_costmap_filter_info",
             mask_topic=f"/{name}_filter_mask",
             base=0.0,
-            multiplier=multiplier,
+            multiplier=1.0,
         )
     return nodes | {
         "global_costmap": {"global_costmap": filters("keepout", "speed")},

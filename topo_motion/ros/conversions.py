@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import PoseStamped, Quaternion
+from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import OccupancyGrid, Path
 from sensor_msgs.msg import NavSatFix, NavSatStatus, PointCloud2, PointField
 from std_msgs.msg import Header
@@ -16,6 +16,7 @@ from topo_motion.arrays import Array
 from topo_motion.motion.geometry.grid import Grid
 
 _FIELDS = ("x", "y", "z", "vx", "vy", "vz", "density")
+_FLOAT32_REACH = 2.0**14  # metres from the origin within which float32 resolves a millimetre
 
 
 def flat(values: Array, typecode: str = "d") -> array.array:
@@ -27,14 +28,12 @@ def in_space(vectors: Array) -> Array:
     return np.pad(vectors, ((0, 0), (0, 3 - vectors.shape[1])))
 
 
+def needs_float64(positions: Array) -> bool:
+    return bool(np.abs(positions).max(initial=0) > _FLOAT32_REACH)
+
+
 def stamp(nanoseconds: int) -> Time:
     return Time(sec=nanoseconds // 10**9, nanosec=nanoseconds % 10**9)
-
-
-def facing(orientation: Quaternion) -> tuple[float, float, float]:
-    """Where the x axis points, at any length."""
-    x, y, z, w = orientation.x, orientation.y, orientation.z, orientation.w
-    return w * w + x * x - y * y - z * z, 2 * (x * y + w * z), 2 * (x * z - w * y)
 
 
 def path_message(frame_id: str, start: int, t: Array, positions: Array, velocities: Array) -> Path:
@@ -65,11 +64,15 @@ def grid_message(grid: Grid) -> OccupancyGrid:
 
 
 def field_message(positions: Array, velocities: Array, density: Array) -> PointCloud2:
-    table = np.column_stack([in_space(positions), in_space(velocities), density]).astype("<f4")
+    """In float32 or, far from the origin as in UTM, in float64."""
+    is_far = needs_float64(positions)
+    table = np.column_stack([in_space(positions), in_space(velocities), density])
+    table = table.astype("<f8" if is_far else "<f4")
+    datatype = PointField.FLOAT64 if is_far else PointField.FLOAT32
     size = table.itemsize
     cloud = PointCloud2(height=1, width=len(table), is_dense=True)
     cloud.fields = [
-        PointField(name=name, offset=size * column, datatype=PointField.FLOAT32, count=1)
+        PointField(name=name, offset=size * column, datatype=datatype, count=1)
         for column, name in enumerate(_FIELDS)
     ]
     cloud.point_step, cloud.row_step = size * len(_FIELDS), table.nbytes

@@ -9,17 +9,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from topo_motion.arrays import metres
 from topo_motion.errors import LearningError, LimitError, TopoMotionError
+from topo_motion.motion.description import shape_in_words
+from topo_motion.motion.geometry.grid import Grid
 from topo_motion.motion.learning import learn
 from topo_motion.motion.model import MotionModel
 from topo_motion.motion.pooling.summary import Summary, summarize
 from topo_motion.motion.settings import Settings
 from topo_motion.motion.sources import summarize_source
 from topo_motion.recordings.geodesy import Projection
+from topo_motion.ros.change import Change
+from topo_motion.ros.forbidden_files import file_versions, is_outdated
 from topo_motion.ros.options import Options
-from topo_motion.ros.sampling import DEFAULT_FRAME, Chunk, frame_name
+from topo_motion.ros.sampling import DEFAULT_FRAME, Chunk
 from topo_motion.ros.served import NoModelError, Served, prepare
 from topo_motion.ros.store import Store
+from topo_motion.ros.transforms import frame_name
 from topo_motion.ros.worker import Worker, WorkerLostError
 
 Outcome = tuple[bool, str]  # whether a job succeeded, and its result or the cause
@@ -34,10 +40,15 @@ class Learner:
     def __init__(self, options: Options, logger: Any) -> None:
         self.options = options
         self.served: Served | None = None
-        self.summary: Summary | None = None  # all the driving so far, but for the sampler's tail
+        self.summary: Summary | None = None  # all the driving so far, but for the samplers' tails
         self.problems: dict[str, str] = {}  # the cause, by each kind of job whose last run failed
         self.dropped: dict[str, int] = {}  # by cleaning, as of its last run
         self.learned = 0
+        self.change: Change | None = None  # since the model was given or saved, else the last one
+        self.was_given = False  # whether the node started from a finished model or a recording
+        self._baseline: Grid | None = None  # the support of the model that was given or saved
+        self._fitted: Summary | None = None  # the driving that the model is made from
+        self._forbidden_seen: Any = None  # the names and versions of the files, at the last attempt
         self._logger = logger
         self._model: MotionModel | None = None  # served, unless no grid could be made of it
         self._stored = Settings()
@@ -51,12 +62,13 @@ class Learner:
     def submit(self, job: Callable[..., str], *arguments: Any) -> Future[Outcome]:
         return self._jobs.submit(self._attempt, job, *arguments)
 
-    def close(self, tail: Chunk) -> None:
+    def close(self, tails: list[Chunk]) -> None:
         """Abandon learning, but keep every sample."""
         self._closing = True
         self._worker.stop()
-        if len(tail.rows) > 1:
-            self.submit(self.absorb, tail)
+        for tail in tails:
+            if len(tail.rows) > 1:
+                self.submit(self.absorb, tail)
         self._jobs.shutdown(cancel_futures=not self.options.model_path)
 
     @property
@@ -64,24 +76,58 @@ class Learner:
         """Empty while nothing has settled it."""
         return self._frame_of(self.summary)
 
+    @property
+    def settings(self) -> Settings:
+        return self.options.settings(self._stored)
+
+    @property
+    def settings_after_reset(self) -> Settings:
+        return self.options.settings(_kept_over_reset(self._stored))
+
+    @property
+    def learns_by_itself(self) -> bool:
+        choice = self.options.auto_learn
+        return choice == "true" or (choice == "auto" and not self.was_given)
+
+    @property
+    def missing_file(self) -> str:
+        """A warning, if `model_path` names no file and nothing stands in for it."""
+        path = self._store.path
+        if path is None or self.served or self.options.recording or path.exists():
+            return ""
+        return f"model_path names no file, {path.absolute()}; check it, or drive and call ~/save"
+
     def start(self) -> str:
         """Take up the model file or else the recording, and any samples of the last run."""
         self._attempt(self.load)
+        self._attempt(self.read_recording)
+        given = self.summary
         self._attempt(self.resume)
-        recording = self.options.recording
-        if recording and self.summary is not None:
-            self._logger.warning(f"{recording} is not read, as model_path already holds driving")
-        elif recording:
-            self.summary = self._worker.run(summarize_source, Path(recording), self._settings)
+        if self.missing_file:
+            self._logger.warning(self.missing_file)
         if self.summary is None:
             return "there is no model yet; waiting for samples"
-        self.summary = summarize_source(self.summary, self._settings)  # takes up a given datum
-        model = self._model
-        in_frame = model and self._frame_of(model.summary) == self.frame_id
-        if model and in_frame and model.settings == self._settings:
-            return self.republish()
-        self._model = None  # it must not be served for other settings, or in another frame
-        return self.learn(Chunk([], "", ""))
+        self.summary = summarize_source(self.summary, self.settings)  # takes up a given datum
+        # Samples in another frame come from a run that was reset, and replace the model.
+        self.was_given = given is not None and self._frame_of(given) == self.frame_id
+        model, self._forbidden_seen = self._model, self._forbidden_now()
+        self._model = None  # it must not be served for other settings, regions or frames
+        if model and self.was_given and model.settings == self.settings:
+            if not self._worker.run(is_outdated, model):
+                self._model = model
+                return self.republish()
+            self._logger.warning("the forbidden regions have changed; learning again")
+        return self._fit(
+            given if given and self.was_given and not self.learns_by_itself else self.summary
+        )
+
+    def read_recording(self) -> str:
+        recording = self.options.recording
+        if recording and self._model:
+            self._logger.warning(f"{recording} is not read, as model_path already holds driving")
+        elif recording:
+            self.summary = self._worker.run(summarize_source, Path(recording), self.settings)
+        return ""
 
     def load(self) -> str:
         model = self._model = self._store.model()
@@ -100,65 +146,100 @@ class Learner:
 
     def absorb(self, chunk: Chunk) -> str:
         try:
-            self.summary = self._with(chunk)
+            summary = self._with([chunk])
         except LimitError:  # a tiny bandwidth must not cost the samples
-            self.summary = self._with(chunk, bandwidth="auto")
-        self._store.keep_samples(self.summary)
+            summary = self._with([chunk], bandwidth="auto")
+        self.summary = summary
+        self._store.keep_samples(summary)
         return ""
 
-    def learn(self, tail: Chunk, only_if_changed: bool = False) -> str:
-        settings = self._settings
-        summary = self._with(tail) if tail.rows and not self._closing else self.summary
-        if only_if_changed and not (summary and self._differs(summary, settings)):
+    def learn(self, tails: list[Chunk], only_if_changed: bool = False) -> str:
+        summary = self.summary if self._closing else self._with(tails)
+        if only_if_changed and not (summary and self._differs(summary, self.settings)):
             return ""
         if summary is None:
-            raise LearningError("no sample has arrived; publish on fix, odom or pose, and drive")
-        self._tried = (summary.distance, settings)
-        recording = settings.paper and self.options.recording  # the paper needs every fix
-        model = self._model = self._worker.run(learn, recording or summary, settings)
-        self.republish()
-        self.learned += 1
-        return f"learned {_in_words(model)}"
+            raise LearningError(
+                "no sample has arrived; publish on fix, odom, pose or /tf, and drive"
+            )
+        return self._fit(summary)
+
+    def follow_forbidden(self) -> str:
+        """Fit the model's own driving again if the forbidden regions changed, and no more."""
+        seen, self._forbidden_seen = self._forbidden_seen, self._forbidden_now()
+        if self._fitted is None or seen == self._forbidden_seen:
+            return ""
+        try:
+            return self._fit(self._fitted)
+        except TopoMotionError:
+            self.served = self._model = None  # its plans may cross a new obstacle
+            raise
 
     def republish(self) -> str:
         if self._model is not None:
+            self._fitted = self._model.summary
             frame_id = self._frame_of(self._model.summary)
             served = self._worker.run(prepare, self._model, frame_id, self.options)
             served.warm_up()
+            if served.warning and served.warning != getattr(self.served, "warning", ""):
+                self._logger.warning(served.warning)
             self.served = served
-            self._solved("start", "learn", "republish")
+            if self.was_given and self._baseline is None:
+                self._baseline = served.support
+            self._solved("start", "learn", "follow_forbidden", "republish")
         return ""
 
-    def save(self, tail: Chunk) -> str:
+    def save(self, tails: list[Chunk]) -> str:
         if self.served is None:
             raise NoModelError
-        self._store.save(self.served.model, self._with(tail) if tail.rows else self.summary)
+        self._store.save(self.served.model, self._with(tails))
+        self._baseline, self.change = self.served.support, None
         self._solved("load")
         return f"saved {self._store.path}"
 
     def reset(self) -> str:
-        self.served = self.summary = self._model = self._projection = None
+        self._stored = _kept_over_reset(self._stored)
+        self.served = self.summary = self._model = self._fitted = self._projection = None
+        self._baseline = self.change = None
         self.problems, self.dropped = {}, {}
-        self._stored, self._tried = Settings(), (0.0, None)
+        self.was_given, self._tried = False, (0.0, None)
         self._store.keep_samples(None)
-        return "forgot the model and all samples; the model file is untouched"
+        return "forgot the model and all samples; the model file and forbidden regions stay"
 
-    @property
-    def _settings(self) -> Settings:
-        return self.options.settings(self._stored)
+    def _fit(self, summary: Summary) -> str:
+        settings, before = self.settings, self._baseline or (self.served and self.served.support)
+        self._tried, self._fitted = (summary.distance, settings), self._fitted or summary
+        regions = self._forbidden_now()
+        recording = settings.paper and self.options.recording  # the paper needs every fix
+        model = self._model = self._worker.run(learn, recording or summary, settings)
+        self._forbidden_seen = regions
+        self.republish()
+        self.learned += 1
+        if not (before and self.served):
+            return f"learned {_in_words(model)}"
+        self.change = Change.between(before, self.served.support)
+        return f"learned {_in_words(model)}; it has {self.change}"
+
+    def _forbidden_now(self) -> Any:
+        settings = self.settings
+        return settings.forbidden, file_versions(settings)
 
     def _differs(self, summary: Summary, settings: Settings) -> bool:
         distance, tried = self._tried
         least = self.served.model.bandwidth if self.served else 0.0
         return abs(summary.distance - distance) > least or tried not in (None, settings)
 
-    def _with(self, chunk: Chunk, **options: Any) -> Summary:
-        """The summary with `chunk` added."""
-        settings, after = self._settings.changed(**options), self.summary
+    def _with(self, chunks: list[Chunk], **options: Any) -> Summary | None:
+        """The summary with `chunks` added."""
+        settings, summary = self.settings.changed(**options), self.summary
+        for chunk in chunks:
+            summary = self._added(chunk, summary, settings)
+        return summary
+
+    def _added(self, chunk: Chunk, after: Summary | None, settings: Settings) -> Summary:
         if after is None or not len(after.cells):
             recording = chunk.recording(self._projection, settings.dimensions)
         else:
-            after = self.summary = summarize_source(after, settings)  # follows a new datum
+            after = summarize_source(after, settings)  # follows a new datum
             recording = chunk.recording(after.projection, after.cells.dimension)
             recording = replace(recording, frame_id=after.frame_id)
         try:
@@ -190,7 +271,7 @@ class Learner:
             return False, cause
         if result:
             self._logger.info(result)
-        if job not in (self.learn, self.republish):  # which may have had nothing to do
+        if job not in (self.learn, self.follow_forbidden, self.republish):  # these may do nothing
             self._solved(job.__name__)
         return True, result
 
@@ -203,8 +284,14 @@ def explain(error: Exception, logger: Any) -> str:
     return f"internal error: {error!r}; please report it with the node's log"
 
 
+def _kept_over_reset(stored: Settings) -> Settings:
+    """Forbidden regions stay, with the projection that a map of them is drawn in."""
+    kept = ("forbidden", "projection", "datum") if stored.forbidden else ()
+    return Settings(**{name: getattr(stored, name) for name in kept})
+
+
 def _in_words(model: MotionModel) -> str:
     return (
-        f"a model of {model.summary.fixes:,} samples, with Betti numbers {tuple(model.betti)} "
-        f"and a bandwidth of {model.bandwidth:.3g} m"
+        f"a model of {model.summary.fixes:,} samples: {shape_in_words(model.betti)}, reaching "
+        f"{metres(model.bandwidth)} beyond the passes"
     )

@@ -20,6 +20,11 @@ def vehicle(argv: list[str] | None = None) -> int:
     return _run("simulator", "SimulatedVehicle", argv)
 
 
+def viewer(argv: list[str] | None = None) -> int:
+    """Run RViz, with a view that fits the model of a running node."""
+    return _run("viewer", "Viewer", argv)
+
+
 def _run(module: str, name: str, argv: list[str] | None) -> int:
     sys.setswitchinterval(0.0005)  # how long a reply may wait for the GIL; the default is 5 ms
     # A handler that raised could do so anywhere. Timers wake the loop to look at this list.
@@ -47,7 +52,13 @@ def _spin(module: str, name: str, arguments: list[str], stops: list[int]) -> Non
     from rclpy.signals import SignalHandlerOptions
     from rclpy.utilities import remove_ros_args
 
-    kind = getattr(import_module(f"{__package__}.{module}"), name)
+    try:
+        kind = getattr(import_module(f"{__package__}.{module}"), name)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{sys.executable} cannot import {error.name}; activate the environment that "
+            "topo_motion was installed into with pip"
+        ) from error
     try:
         strays = remove_ros_args([module, *arguments])[1:]
         rclpy.init(args=[module, *arguments], signal_handler_options=SignalHandlerOptions.NO)
@@ -63,7 +74,7 @@ def _spin(module: str, name: str, arguments: list[str], stops: list[int]) -> Non
                 executor.spin_once()
         finally:
             node.destroy_node()
-            executor.shutdown()
+            executor.shutdown(timeout_sec=0)  # Humble would wait for a ~/learn that is pending
     finally:
         rclpy.shutdown()
 

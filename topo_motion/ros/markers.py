@@ -8,7 +8,7 @@ from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
 from topo_motion.arrays import Array, directions, lengths
-from topo_motion.ros.conversions import in_space
+from topo_motion.ros.conversions import in_space, needs_float64
 
 _SLOW_TO_FAST = np.array([[0.15, 0.35, 0.9], [0.1, 0.75, 0.55], [0.95, 0.8, 0.1], [0.9, 0.2, 0.1]])
 _LINE_WIDTH = 0.08  # of an arrow's length
@@ -40,6 +40,10 @@ def _lines(frame_id: str, name: str, ends: Array, size: float) -> Marker:
     marker.header.frame_id = frame_id
     marker.scale.x = _LINE_WIDTH * size
     marker.color = ColorRGBA(r=0.6, g=0.6, b=0.6, a=1.0)
+    if needs_float64(ends):  # RViz holds a marker's points in float32
+        origin = marker.pose.position
+        origin.x, origin.y, origin.z = ends[0].tolist()
+        ends = ends - ends[0]
     marker.points = [Point(x=x, y=y, z=z) for x, y, z in ends.tolist()]
     return marker
 

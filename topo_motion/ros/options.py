@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,10 @@ from topo_motion.errors import InputError
 from topo_motion.motion.settings import OPTIONS, Settings
 from topo_motion.recordings.geodesy import Projection
 
-SOURCES = ("fix", "odom", "pose")
+TOPICS = ("fix", "odom", "pose", "amcl_pose")
+TF = "tf"
+SOURCES = (*TOPICS, TF)
+_TOPIC_NAME = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
 
 
 def _option(default: Any, description: str, **rules: Any) -> Any:
@@ -32,11 +36,21 @@ class Options:
     )
     source: str = _option(
         "auto",
-        "The topic that samples come from. auto takes the first to give a usable one.",
-        choices=("auto", *SOURCES),
+        "Where samples come from. auto prefers /tf, and else takes the first topic that gives one.",
+        choices=("auto", *SOURCES, "none"),
         read_only=True,
     )
-    auto_learn: bool = _option(True, "Learn again by itself while the vehicle drives.")
+    fleet_topics: tuple[str, ...] = _option(
+        (), "A topic for each of several robots, to learn from in place of source.", read_only=True
+    )
+    robot_frame: str = _option(
+        "", "The robot's frame in /tf. Empty takes base_link or base_footprint.", read_only=True
+    )
+    auto_learn: str = _option(
+        "auto",
+        "Learn again while the vehicle drives. auto does so unless a model or recording was given.",
+        choices=("auto", "true", "false"),
+    )
     learn_period: float = _option(10.0, "Seconds between such attempts.", range=(0.1, 86400.0))
     sensor_timeout: float = _option(
         3.0, "Seconds without a sample before the sensor counts as silent.", range=(0.1, 3600.0)
@@ -48,6 +62,9 @@ class Options:
     resolution: float = _option(
         0.0, "The side of a grid cell in metres. 0 derives it from the model.", range=(0.0, 1000.0)
     )
+    robot_radius: float = _option(
+        0.0, "Metres of room for the robot's body, in the grids.", range=(0.0, 100.0)
+    )
     keepout_mask: bool = _option(False, "Publish Nav2's keepout mask on ~/keepout_mask.")
     keepout_margin: float = _option(
         0.0, "Metres by which the keepout mask reaches into the support.", range=(0.0, 1000.0)
@@ -55,7 +72,7 @@ class Options:
     speed_mask: bool = _option(False, "Publish Nav2's speed mask on ~/speed_mask.")
     speed_mask_top: float = _option(
         0.0,
-        "The speed in m/s that 100 means in that mask. 0 takes each model's top speed.",
+        "The robot's top speed in m/s, which is 100 in that mask. 0 takes the model's top speed.",
         range=(0.0, 1000.0),
     )
     learning: dict[str, Any] = field(default_factory=dict)
@@ -81,7 +98,7 @@ class Options:
     def view(self) -> tuple[Any, ...]:
         """What the published messages depend on, besides the model."""
         masks = (self.keepout_mask, self.keepout_margin, self.speed_mask, self.speed_mask_top)
-        return self.resolution, *masks
+        return self.resolution, self.robot_radius, *masks
 
 
 NODE_OPTIONS = {option.name: option for option in fields(Options) if option.metadata}
@@ -100,6 +117,11 @@ def _parsed(name: str, value: Any) -> Any:
     text = str(_plain(value) or "")
     if not text:
         return default
+    if isinstance(default, tuple):
+        topics = tuple(dict.fromkeys(re.findall(r"[^\s,'\"\[\]]+", text)))
+        if wrong := [topic for topic in topics if not _TOPIC_NAME.fullmatch(topic)]:
+            raise InputError(f"{name} must list topics, as in [/a/pose, /b/pose], not {wrong[0]!r}")
+        return topics
     if isinstance(default, float):
         low, high = rules["range"]
         try:

@@ -16,7 +16,10 @@ from topo_motion.ros.options import DESCRIPTIONS, NODE_OPTIONS, Options
 
 def declare(node: Node, on_change: Callable[[Options], None]) -> Options:
     """The options at start. `on_change` gets each later set, once it is known to be valid."""
-    defaults = dict.fromkeys(OPTIONS, "") | {n: o.default for n, o in NODE_OPTIONS.items()}
+    defaults = dict.fromkeys(OPTIONS, "") | {
+        name: "" if option.default == () else option.default  # an empty list has no ROS type
+        for name, option in NODE_OPTIONS.items()
+    }
     try:
         values = {
             name: node.declare_parameter(name, default, _descriptor(name)).value

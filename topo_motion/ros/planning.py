@@ -1,103 +1,88 @@
-"""The answers to ~/plan, ~/integrate and ~/query, from one served model."""
+"""One path: to a goal, for ~/plan and Nav2, or ahead of the tracked vehicle."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 import numpy as np
 from nav_msgs.msg import Path
-from nav_msgs.srv import GetPlan
 
 from topo_motion.arrays import Array
-from topo_motion.errors import InputError, LimitError
+from topo_motion.errors import InputError
 from topo_motion.motion.driving.paths import Paths, Status
-from topo_motion.ros.conversions import facing, flat, path_message
+from topo_motion.ros.conversions import path_message
+from topo_motion.ros.options import Options
 from topo_motion.ros.served import Served
+from topo_motion.ros.transforms import Vector
+from topo_motion.ros.vehicle_state import VehicleState
 
-# A reply holds up every other callback, and must fit in memory several times over.
-MOST_POINTS = 2_000_000
-MOST_QUERIES = 1_000_000
-MOST_POSES = 100_000
-_ANY_HEADING = [(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)]
+MAX_POSES = 500_000  # 14 hours at the default step; each is a Python object of a kilobyte
+ANY_HEADING: list[Vector] = [(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)]
 
 
-def plan(served: Served, request: GetPlan.Request, step: float, now: int) -> Path:
-    """Timed poses from the start to the goal, in free cells of the published grid."""
-    model, k = served.model, served.model.dimension
-    start, goal = (_position(served, pose) for pose in (request.start, request.goal))
-    turn = request.start.pose.orientation
-    # An orientation left at its default may mean east, or nothing: east goes first.
-    headings = _ANY_HEADING if turn.x == turn.y == turn.z == 0 else [facing(turn)]
+class NoRouteError(InputError):
+    """`off_lane` is "start" or "goal" if that one is to blame."""
+
+    def __init__(self, explanation: str, off_lane: str = "", is_off_map: bool = False) -> None:
+        super().__init__(explanation)
+        self.off_lane, self.is_off_map = off_lane, is_off_map
+
+
+@dataclass(frozen=True)
+class Trip:
+    """What a path is asked for, in the model's frame."""
+
+    start: Vector
+    goal: Vector
+    headings: list[Vector]  # at the start; the first that leads to the goal is taken
+    tolerance: float | None = None
+
+
+def route(served: Served, trip: Trip, step: float) -> Paths:
+    """One timed path from the start to the goal, in free cells of the published grid."""
+    model, k, grid = served.model, served.model.dimension, served.support
     # The clearance keeps to free cells by itself, but bars a goal in one of the outermost.
-    for clearance, heading in product((served.grid.clearance, 0.0), headings):
+    for heading, clearance in product(trip.headings, dict.fromkeys((grid.clearance, 0.0))):
         paths = model.rollout(
-            [start],
+            [trip.start[:k]],
             dt=step,
             headings=[heading[:k]],
-            goal=goal,
-            goal_tolerance=request.tolerance or None,
+            goal=trip.goal[:k],
+            goal_tolerance=trip.tolerance,
             clearance=clearance,
-            most_points=MOST_POSES,
+            most_points=MAX_POSES,
         )
         reached = paths.status[0] == Status.REACHED_GOAL
-        if reached and (clearance or served.grid.is_free_along(paths.positions[0, :, :2])):
-            since = request.start.header.stamp
-            return first_path(served, paths, since.sec * 10**9 + since.nanosec or now)
-    raise InputError(Status(Status.GOAL_UNREACHABLE if reached else paths.status[0]).explanation)
+        if reached and (
+            clearance == grid.clearance or grid.is_free_along(paths.positions[0, :, :2])
+        ):
+            return paths
+    status = Status(Status.GOAL_UNREACHABLE if reached else paths.status[0])
+    name, place = ("start", trip.start) if status == Status.START_OUTSIDE else ("goal", trip.goal)
+    if model.contains([place[:k]])[0]:
+        raise NoRouteError(status.explanation)
+    cell = np.subtract(place[:2], grid.origin) / grid.resolution
+    is_on_map = ((cell >= 0) & (cell < grid.data.shape[::-1])).all()
+    raise NoRouteError(status.explanation, name, not is_on_map)
 
 
-def first_path(served: Served, paths: Paths, start: int) -> Path:
-    """The first of `paths`, up to where it stopped, from `start` nanoseconds on."""
-    driven = slice(paths.lengths[0])
-    columns = paths.t[driven], paths.positions[0, driven], paths.velocities[0, driven]
-    return path_message(served.frame_id, start, *columns)
+def plan(served: Served, trip: Trip, step: float, start: int) -> Path:
+    """The route as poses, stamped from `start` nanoseconds on."""
+    return path_message(served.frame_id, start, *first_path(route(served, trip, step)))
 
 
-def integrate(served: Served, request: Any, response: Any) -> None:
-    starts = _points(served, request, "starts")
+def prediction(served: Served, vehicle: VehicleState, options: Options) -> Path | None:
+    """None if the vehicle is too far from the support."""
     paths = served.model.rollout(
-        starts,
-        request.duration or None,
-        request.dt,
-        headings=_points(served, request, "headings") if request.headings else None,
-        distance=request.distance or None,
-        goal=_points(served, request, "goals") if request.goals else None,
-        goal_tolerance=request.goal_tolerance or None,
-        backward=request.backward,
-        seed=request.seed if request.sample else None,
-        clearance=request.clearance,
-        start_tolerance=request.start_tolerance or None,
-        most_points=MOST_POINTS,
+        vehicle.position, options.prediction_horizon, options.path_step, headings=vehicle.heading
     )
-    response.status, response.lengths = flat(paths.status, "B"), flat(paths.lengths, "I")
-    response.t = flat(paths.t)
-    response.positions, response.velocities = flat(paths.positions), flat(paths.velocities)
+    if paths.status[0] == Status.START_OUTSIDE:
+        return None
+    return path_message(served.frame_id, round(vehicle.seconds * 1e9), *first_path(paths))
 
 
-def query(served: Served, request: Any, response: Any) -> None:
-    model, points = served.model, _points(served, request, "positions")
-    if len(points) > MOST_QUERIES:
-        raise LimitError(
-            f"{len(points):,} positions are over the limit of {MOST_QUERIES:,}; send fewer"
-        )
-    response.status = flat(np.where(model.contains(points), response.INSIDE, response.OUTSIDE), "B")
-    response.edge_distance = flat(model.edge_distance(points))
-    response.density = flat(model.density(points))
-    response.velocities = flat(model.velocity(points))
-    response.covariances = flat(model.velocity_covariance(points))
-
-
-def _position(served: Served, pose: Any) -> list[float]:
-    served.check_frame(pose.header.frame_id)
-    point = pose.pose.position
-    return [point.x, point.y, point.z][: served.model.dimension]
-
-
-def _points(served: Served, request: Any, name: str) -> Array:
-    k, values = served.model.dimension, getattr(request, name)
-    if request.dimension != k:
-        raise InputError(f"the model is {k}-D, not {request.dimension}-D; set dimension to {k}")
-    if not values or len(values) % k:
-        raise InputError(f"{name} holds {len(values)} numbers; give {k} for each point")
-    return np.frombuffer(values).reshape(-1, k)
+def first_path(paths: Paths) -> tuple[Array, Array, Array]:
+    """The times, positions and velocities of the first of `paths`, up to where it stopped."""
+    driven = slice(paths.lengths[0])
+    return paths.t[driven], paths.positions[0, driven], paths.velocities[0, driven]

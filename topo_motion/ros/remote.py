@@ -130,7 +130,8 @@ class RemoteNode(Client):
         namespace = f"/topo_motion_{uuid.uuid4().hex[:8]}"
         command = [sys.executable, "-m", "topo_motion.ros.main", "--ros-args"]
         command += ["-r", f"__ns:={namespace}", "-r", "/diagnostics:=diagnostics"]
-        command += ["-r", "/clock:=clock", "--log-level", "info" if log else "warn"]
+        command += ["-r", "/clock:=clock", "-r", "/tf:=tf", "-r", "/tf_static:=tf_static"]
+        command += ["--log-level", "info" if log else "warn"]
         for name, value in parameters.items():
             command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False, default=os.fspath)}"]
         super().__init__(namespace)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from concurrent.futures import Future
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any, TypeVar
 
 import rclpy.task
 from nav_msgs.srv import GetMap, GetPlan
@@ -13,13 +12,14 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from std_srvs.srv import Trigger
 
 from topo_motion.errors import LimitError, TopoMotionError
-from topo_motion.ros import planning
+from topo_motion.ros import batches, planning
 from topo_motion.ros.learner import Outcome, explain
 from topo_motion.ros.qos import CALLS
-from topo_motion.ros.served import FrameError, NoModelError, Served
+from topo_motion.ros.served import NoModelError
+from topo_motion.ros.state import NodeState
+from topo_motion.ros.transforms import FrameError, Transform, frame_name, seconds
 
-if TYPE_CHECKING:
-    from topo_motion.ros.node import MotionNode
+Result = TypeVar("Result")
 
 _ERROR_CODES = {
     NoModelError: "NO_MODEL",
@@ -28,74 +28,104 @@ _ERROR_CODES = {
     TopoMotionError: "INVALID_REQUEST",
     Exception: "INTERNAL_ERROR",
 }
+_MAX_REQUESTS = 8  # that are worked on at once, which bounds their memory
+_QUICK = 0.002  # seconds that the executor waits for an answer before it turns to other callbacks
 
 
-def offer(node: MotionNode) -> None:
-    serve = partial(node.create_service, qos_profile=CALLS)
-    serve(GetPlan, "~/plan", partial(_plan, node))
-    serve(GetMap, "~/get_map", partial(_get_map, node))
-    waiting = ReentrantCallbackGroup()  # so that a job under way holds up no other callback
-    for name, job in {"learn": node.learn, "save": node.save, "reset": node.reset}.items():
-        serve(Trigger, f"~/{name}", _trigger(node, job), callback_group=waiting)
-    try:
-        from topo_motion_msgs.srv import Integrate, Query  # type: ignore[attr-defined]
-    except ImportError:
-        node.get_logger().info("build topo_motion_msgs to have ~/integrate and ~/query as well")
-        return
-    serve(Integrate, "~/integrate", partial(_batch, node, planning.integrate))
-    serve(Query, "~/query", partial(_batch, node, planning.query))
+class Services:
+    """Requests are worked out on threads, so that a large one holds up no other."""
 
+    def __init__(self, state: NodeState) -> None:
+        self._state, self._node = state, state.node
+        self._threads = ThreadPoolExecutor(_MAX_REQUESTS, "request")
+        self.group = ReentrantCallbackGroup()
+        self._serve(GetPlan, "plan", self._plan)
+        self._serve(GetMap, "get_map", self._get_map)
+        for name, job in {"learn": state.learn, "save": state.save, "reset": state.reset}.items():
+            self._serve(Trigger, name, self._trigger, job)
+        try:
+            from topo_motion_msgs.srv import Integrate, Query  # type: ignore[attr-defined]
+        except ImportError:
+            self._node.get_logger().info("build topo_motion_msgs to have ~/integrate and ~/query")
+            return
+        self._serve(Integrate, "integrate", self._batch, batches.integrate)
+        self._serve(Query, "query", self._batch, batches.query)
 
-def _served(node: MotionNode) -> Served:
-    if node.served is None:
-        raise NoModelError
-    return node.served
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
 
+    async def work(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        future = self._threads.submit(function, *arguments)
+        return future.result() if wait([future], _QUICK).done else await self._result(future)
 
-def _plan(node: MotionNode, request: Any, response: Any) -> Any:
-    try:
-        now = node.get_clock().now().nanoseconds
-        response.plan = planning.plan(_served(node), request, node.options.path_step, now)
-        node.plan_failure = ""
-    except Exception as error:
-        node.plan_failure = explain(error, node.get_logger())
-        node.get_logger().warning(f"no plan: {node.plan_failure}")
-    return response
+    def pose(self, stamped: Any) -> Transform:
+        """A PoseStamped in the model's frame."""
+        pose = Transform.of(stamped.pose.position, stamped.pose.orientation)
+        to_model = self._state.transform(stamped.header.frame_id, seconds(stamped.header.stamp))
+        return to_model.after(pose) if to_model else pose
 
+    def report_no_plan(self, error: Exception) -> str:
+        logger = self._node.get_logger()
+        self._state.plan_failure = explain(error, logger)
+        logger.warning(f"no plan: {self._state.plan_failure}")
+        return self._state.plan_failure
 
-def _get_map(node: MotionNode, _: Any, response: Any) -> Any:
-    if node.served is not None:
-        response.map = node.served.messages["support"]
-    return response
+    def _serve(self, kind: Any, name: str, answer: Callable[..., Any], *given: Any) -> None:
+        async def callback(request: Any, response: Any) -> Any:
+            return await answer(*given, request, response)
 
-
-def _batch(node: MotionNode, answer: Callable[..., None], request: Any, response: Any) -> Any:
-    try:
-        served = _served(node)
-        response.frame_id = served.frame_id
-        served.check_frame(request.frame_id)
-        answer(served, request, response)
-    except Exception as error:
-        code = next(name for kind, name in _ERROR_CODES.items() if isinstance(error, kind))
-        return type(response)(
-            error_code=getattr(response, code),
-            message=explain(error, node.get_logger()),
-            frame_id=response.frame_id,
+        self._node.create_service(
+            kind, f"~/{name}", callback, qos_profile=CALLS, callback_group=self.group
         )
-    return response
 
-
-def _trigger(node: MotionNode, job: Callable[[], Future[Outcome]]) -> Callable[..., Any]:
-    async def answer(_: Any, response: Any) -> Any:
-        executor = node.executor
+    async def _result(self, future: Future[Result]) -> Result:
+        executor = self._node.executor
         assert executor is not None  # it is what called us
         done: Any = rclpy.task.Future(executor=executor)
-        outcome = job()
-        outcome.add_done_callback(done.set_result)
-        outcome.add_done_callback(lambda _: executor.wake())
+        future.add_done_callback(done.set_result)
+        future.add_done_callback(lambda _: executor.wake())
         await done
-        node.publish_model()  # so that whoever hears the reply is served the new model
-        response.success, response.message = outcome.result()
+        return future.result()
+
+    async def _plan(self, request: Any, response: Any) -> Any:
+        state = self._state
+        try:
+            served, start, goal = state.serving(), self.pose(request.start), self.pose(request.goal)
+            turn, since = request.start.pose.orientation, request.start.header.stamp
+            # An orientation left at its default may mean straight along x, or nothing.
+            others = planning.ANY_HEADING if turn.x == turn.y == turn.z == 0 else []
+            headings = list(dict.fromkeys([start.forward, *others]))
+            trip = planning.Trip(start.shift, goal.shift, headings, request.tolerance or None)
+            began = since.sec * 10**9 + since.nanosec or self._node.get_clock().now().nanoseconds
+            step = state.options.path_step
+            response.plan = await self.work(planning.plan, served, trip, step, began)
+            state.plan_failure = ""
+        except Exception as error:
+            self.report_no_plan(error)
         return response
 
-    return answer
+    async def _get_map(self, _: Any, response: Any) -> Any:
+        if self._state.served is not None:
+            response.map = self._state.served.messages["support"]
+        return response
+
+    async def _batch(self, answer: Callable[..., None], request: Any, response: Any) -> Any:
+        try:
+            served = self._state.serving()
+            response.frame_id = served.frame_id
+            batch = batches.Batch(served, request, self._state.transform(request.frame_id))
+            await self.work(answer, batch, response)
+            response.frame_id = frame_name(request.frame_id) or served.frame_id
+        except Exception as error:
+            code = next(name for kind, name in _ERROR_CODES.items() if isinstance(error, kind))
+            return type(response)(
+                error_code=getattr(response, code),
+                message=explain(error, self._node.get_logger()),
+                frame_id=response.frame_id,
+            )
+        return response
+
+    async def _trigger(self, job: Callable[[], Future[Outcome]], _: Any, response: Any) -> Any:
+        response.success, response.message = await self._result(job())
+        self._state.publish_model()  # so that whoever hears the reply is served the new model
+        return response

@@ -1,19 +1,19 @@
-"""Where the vehicle is against the model, and where it will go."""
+"""Where the tracked vehicle is, and how it moves."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
 import numpy as np
-from nav_msgs.msg import Path
 
 from topo_motion.arrays import Array, lengths
-from topo_motion.motion.driving.paths import Status
 from topo_motion.motion.model import MotionModel
-from topo_motion.ros.options import Options
-from topo_motion.ros.planning import first_path
 from topo_motion.ros.sampling import Chunk
-from topo_motion.ros.served import Served
+
+_WINDOW = 1.0  # seconds of samples that give the velocity
+_MIN_FOR_CURVE = 6  # samples that a parabola needs to beat a line, which lags in bends and braking
+_SIGNIFICANCE = 3.0  # standard errors that a speed must reach to count as motion
+_HEADING_BANDWIDTHS = 2.0  # a displacement this long stands out from the noise of the positions
 
 
 @dataclass(frozen=True)
@@ -21,26 +21,34 @@ class VehicleState:
     seconds: float
     position: Array  # (1, k)
     velocity: Array  # (1, k); zero while no motion stands out from the noise
+    heading: Array  # (1, k); the way it moves or last moved, at any length, or else zero
 
     @classmethod
     def of(cls, recent: Chunk, model: MotionModel) -> VehicleState | None:
-        """From the last sample, and the latest before it that is two bandwidths away."""
-        if recent.source == "fix" and model.projection is None:
+        if recent.is_fix and model.projection is None:
             return None
         recording = recent.recording(model.projection, model.dimension)
         if not len(recording):
             return None
-        waited = recording.t[-1] - recording.t
-        moved = recording.positions[-1] - recording.positions
-        far = np.flatnonzero((lengths(moved) >= 2 * model.bandwidth) & (waited > 0))[-1:]
-        velocity = moved[far] / waited[far] if len(far) else moved[-1:]
-        return cls(float(recording.t[-1]), recording.positions[-1:], velocity)
+        t, offsets = recording.t - recording.t[-1], recording.positions - recording.positions[-1]
+        velocity = _final_velocity(t, offsets)
+        far = np.flatnonzero(lengths(offsets) >= _HEADING_BANDWIDTHS * model.bandwidth)[-1:]
+        heading = velocity if velocity.any() or not len(far) else -offsets[far]
+        return cls(float(recording.t[-1]), recording.positions[-1:], velocity, heading)
 
-    def prediction(self, served: Served, options: Options) -> Path | None:
-        """None if the vehicle is too far from the support."""
-        paths = served.model.rollout(
-            self.position, options.prediction_horizon, options.path_step, headings=self.velocity
-        )
-        if paths.status[0] == Status.START_OUTSIDE:
-            return None
-        return first_path(served, paths, round(self.seconds * 1e9))
+
+def _final_velocity(t: Array, offsets: Array) -> Array:
+    """The slope at t = 0 of a polynomial through the last samples."""
+    count = max(int(np.count_nonzero(t >= -_WINDOW)), 2)
+    t, offsets = t[-count:], offsets[-count:]
+    distinct = len(np.unique(t))
+    if distinct < 2:
+        return np.zeros_like(offsets[:1])
+    powers = np.vander(t, 3 if distinct >= _MIN_FOR_CURVE else 2, increasing=True)
+    solver = np.linalg.pinv(powers)
+    with np.errstate(all="ignore"):  # a wild sample gives no velocity
+        coefficients = solver @ offsets
+        scatter = np.sum((offsets - powers @ coefficients) ** 2) / max(count - powers.shape[1], 1)
+        error = np.sqrt(scatter) * np.linalg.norm(solver[1])
+        is_moving = _SIGNIFICANCE * error < np.linalg.norm(coefficients[1]) < np.inf
+    return coefficients[1:2] if is_moving else np.zeros_like(offsets[:1])

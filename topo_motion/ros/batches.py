@@ -1,0 +1,92 @@
+"""The answers to ~/integrate and ~/query, from one served model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from topo_motion.arrays import Array
+from topo_motion.errors import InputError, LimitError
+from topo_motion.motion.driving.paths import Paths
+from topo_motion.ros.conversions import flat
+from topo_motion.ros.served import Served
+from topo_motion.ros.transforms import Transform
+
+# A reply must fit in memory several times over.
+MAX_POINTS = 2_000_000
+MAX_QUERIES = 1_000_000
+
+
+class Batch:
+    """A request's arrays in the model's frame, and the reply's in the request's."""
+
+    def __init__(self, served: Served, request: Any, to_model: Transform | None) -> None:
+        self.served, self.request, k = served, request, served.model.dimension
+        if request.dimension != k:
+            raise InputError(f"the model is {k}-D, not {request.dimension}-D; set dimension to {k}")
+        self._rotation: Array | None = None
+        if to_model:
+            self._rotation, self._shift = to_model.matrices(k)
+
+    def points(self, name: str) -> Array:
+        rows = self.vectors(name)
+        return rows if self._rotation is None else rows + self._shift
+
+    def vectors(self, name: str) -> Array:
+        k, values = self.request.dimension, getattr(self.request, name)
+        if not values or len(values) % k:
+            raise InputError(f"{name} holds {len(values)} numbers; give {k} for each point")
+        rows = np.frombuffer(values).reshape(-1, k)
+        return rows if self._rotation is None else rows @ self._rotation.T
+
+    def optional_vectors(self, name: str) -> Array | None:
+        return self.vectors(name) if getattr(self.request, name) else None
+
+    def flat_points(self, points: Array) -> Any:
+        return self.flat_vectors(points if self._rotation is None else points - self._shift)
+
+    def flat_vectors(self, vectors: Array) -> Any:
+        return flat(vectors if self._rotation is None else vectors @ self._rotation)
+
+    def flat_covariances(self, matrices: Array) -> Any:
+        turn = self._rotation
+        return flat(matrices if turn is None else turn.T @ matrices @ turn)
+
+    def write_paths(self, paths: Paths, response: Any) -> None:
+        response.status, response.lengths = flat(paths.status, "B"), flat(paths.lengths, "I")
+        response.t = flat(paths.t)
+        response.positions = self.flat_points(paths.positions)
+        response.velocities = self.flat_vectors(paths.velocities)
+
+
+def integrate(batch: Batch, response: Any) -> None:
+    request = batch.request
+    paths = batch.served.model.rollout(
+        batch.points("starts"),
+        request.duration or None,
+        request.dt,
+        headings=batch.optional_vectors("headings"),
+        distance=request.distance or None,
+        goal=batch.points("goals") if request.goals else None,
+        goal_tolerance=request.goal_tolerance or None,
+        backward=request.backward,
+        seed=request.seed if request.sample else None,
+        clearance=request.clearance,
+        start_tolerance=request.start_tolerance or None,
+        most_points=MAX_POINTS,
+    )
+    batch.write_paths(paths, response)
+
+
+def query(batch: Batch, response: Any) -> None:
+    model, points = batch.served.model, batch.points("positions")
+    if len(points) > MAX_QUERIES:
+        raise LimitError(
+            f"{len(points):,} positions are over the limit of {MAX_QUERIES:,}; send fewer"
+        )
+    response.status = flat(np.where(model.contains(points), response.INSIDE, response.OUTSIDE), "B")
+    response.edge_distance = flat(model.edge_distance(points))
+    response.density = flat(model.density(points))
+    response.velocities = batch.flat_vectors(model.velocity(points))
+    response.covariances = batch.flat_covariances(model.velocity_covariance(points))
