@@ -6,6 +6,10 @@
     recording: ""              # a bag or log to learn at start, unless the model file exists
     topic: ""                  # which topic of that bag, if it has several
     columns: ""                # which columns of that table, as in "time=Utc,lat=Lat,lon=Lon"
+    fields: ""                 # which fields of that topic, as in "lat=pos.north,lon=pos.east"
+    rate: ""                   # rows a second, for a table with no time
+    ignore_status: ""          # true keeps fixes that the receiver marks as bad, live ones too
+    frame: ""                  # the frame that metric logs are in, whatever they call it
 
     # The frame
     frame_id: ""               # empty takes that of the data, or else "map"

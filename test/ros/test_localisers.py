@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from ros.rig import WARN, link, points, pose, poses, seen_from
+from ros.rig import WARN, fixes, link, points, pose, poses, seen_from
 
 # isort: split
 from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
@@ -67,6 +67,39 @@ def test_several_robots_are_learned_apart(start, drive, tmp_path):
     assert model.summary.fixes == pytest.approx(2400, abs=20)
     assert tuple(model.betti) == (1, 1)
     assert drive.course.off_track(model.centres).max() < 3
+
+
+def test_two_publishers_on_one_topic_are_not_averaged(start, drive, tmp_path):
+    rig, laps = start(model_path=tmp_path / "site.topo"), drive.recording
+    t = np.repeat(laps.t[:1100], 2) + np.tile([0, 0.05], 1100)
+    turns = np.stack([laps.positions[:1100], laps.positions[1450:2550]], axis=1).reshape(-1, 2)
+    rig.send("pose", poses(t, turns))
+    model = learned(rig, tmp_path / "site.topo")
+    assert drive.course.off_track(model.centres).max() < 3
+    assert model.contains(turns).mean() > 0.95
+
+
+def test_two_opinions_of_one_vehicle_are_refused_with_the_cause(start, drive):
+    rig, laps = start(), drive.recording
+    twice = np.repeat(laps.positions[:1100], 2, axis=0) + np.tile([[0, 0], [200, 0]], (1100, 1))
+    rig.send("pose", poses(0.05 * np.arange(2200), twice))
+    assert "fleet_topics" in rig.trigger("learn").message
+
+
+def test_a_second_run_in_odom_is_not_merged_with_the_first(start, drive, tmp_path):
+    path, laps = tmp_path / "site.topo", drive.recording
+    for shift in (0, 900):
+        rig = start(model_path=path)
+        rig.send("odom", poses(laps.t[LAPS], laps.positions[LAPS] + shift, "odom", Odometry))
+        assert tuple(learned(rig, path).betti) == (1, 1)
+        assert rig.stop() == 0
+    assert "starts anew in each run" in rig.log
+
+
+def test_a_receiver_that_always_denies_its_fix_can_be_overruled(start, drive):
+    rig = start(ignore_status=True)
+    rig.send("fix", fixes(drive.recording, slice(10), status=-1))
+    assert rig.status("samples")["source"] == "fix"
 
 
 def test_a_plan_is_asked_for_in_a_frame_that_moves(start, model_file, drive, tmp_path):

@@ -74,6 +74,8 @@ def _model(state: NodeState) -> Row:
     if model.projection is not None:
         values["projection"] = model.projection.crs
         values["datum"] = ",".join(map(str, model.projection.datum or ()))
+        if placement := model.projection.placement:
+            values["yaw"] = f"{placement.yaw:.5f}"
     if change := learner.change:
         values |= {"area added": f"{change.added:.1%}", "area removed": f"{change.removed:.1%}"}
         if learner.was_given and max(change) > _LARGE_CHANGE:

@@ -13,6 +13,7 @@ from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from sensor_msgs.msg import NavSatFix
 
+from topo_motion.recordings.fields import MAX_VARIANCE
 from topo_motion.ros.learner import Learner
 from topo_motion.ros.options import SOURCES, TF, TOPICS
 from topo_motion.ros.qos import LATCHED_UPDATES, NO_EVENTS_IN, SAMPLES
@@ -140,11 +141,20 @@ class Inputs:
         stamp = seconds(message.header.stamp) or self._node.get_clock().now().nanoseconds * 1e-9
         if not isinstance(message, NavSatFix):
             sampler.add(self._pose_sample(source, message, stamp))
-        elif message.status.status == _NO_FIX or message.latitude == message.longitude == 0:
-            sampler.drop("no fix", "the receiver has no fix")
+        elif self._has_no_fix(message):
+            sampler.drop(
+                "no fix", "the receiver has no fix; if it always says so, set ignore_status"
+            )
         else:
             row = stamp, message.latitude, message.longitude, message.altitude
             sampler.add(Sample(source, row, is_fix=True))
+
+    def _has_no_fix(self, fix: NavSatFix) -> bool:
+        if fix.latitude == fix.longitude == 0:
+            return True
+        variance = max(fix.position_covariance[0], fix.position_covariance[4])
+        is_doubted = fix.status.status == _NO_FIX or variance > MAX_VARIANCE
+        return is_doubted and not self._learner.settings.ignore_status
 
     def _pose_sample(self, source: str, message: Any, stamp: float) -> Sample:
         """In the shared frame, if it is in another that /tf leads from."""

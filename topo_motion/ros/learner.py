@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from topo_motion.arrays import metres
-from topo_motion.errors import LearningError, LimitError, TopoMotionError
+from topo_motion.errors import InputError, LearningError, LimitError, TopoMotionError
 from topo_motion.motion.description import shape_in_words
 from topo_motion.motion.geometry.grid import Grid
 from topo_motion.motion.learning import learn
@@ -18,7 +18,10 @@ from topo_motion.motion.model import MotionModel
 from topo_motion.motion.pooling.summary import Summary, summarize
 from topo_motion.motion.settings import Settings
 from topo_motion.motion.sources import summarize_source
+from topo_motion.recordings.frames import is_odometry
 from topo_motion.recordings.geodesy import Projection
+from topo_motion.recordings.interleaving import separate_sources
+from topo_motion.recordings.recording import Recording
 from topo_motion.ros.change import Change
 from topo_motion.ros.forbidden_files import file_versions, is_outdated
 from topo_motion.ros.options import Options
@@ -58,6 +61,7 @@ class Learner:
         self._worker = Worker()
         self._jobs = ThreadPoolExecutor(1, "learner")
         self._closing = False
+        self._is_resumed = False  # whether the summary holds driving from before this run
 
     def submit(self, job: Callable[..., str], *arguments: Any) -> Future[Outcome]:
         return self._jobs.submit(self._attempt, job, *arguments)
@@ -108,6 +112,7 @@ class Learner:
         if self.summary is None:
             return "there is no model yet; waiting for samples"
         self.summary = summarize_source(self.summary, self.settings)  # takes up a given datum
+        self._is_resumed = True
         # Samples in another frame come from a run that was reset, and replace the model.
         self.was_given = given is not None and self._frame_of(given) == self.frame_id
         model, self._forbidden_seen = self._model, self._forbidden_now()
@@ -150,7 +155,8 @@ class Learner:
         except LimitError:  # a tiny bandwidth must not cost the samples
             summary = self._with([chunk], bandwidth="auto")
         self.summary = summary
-        self._store.keep_samples(summary)
+        if summary is not None:
+            self._store.keep_samples(summary)
         return ""
 
     def learn(self, tails: list[Chunk], only_if_changed: bool = False) -> str:
@@ -158,9 +164,8 @@ class Learner:
         if only_if_changed and not (summary and self._differs(summary, self.settings)):
             return ""
         if summary is None:
-            raise LearningError(
-                "no sample has arrived; publish on fix, odom, pose or /tf, and drive"
-            )
+            silence = "no sample has arrived; publish on fix, odom, pose or /tf, and drive"
+            raise LearningError(self.problems.get("samples", silence))
         return self._fit(summary)
 
     def follow_forbidden(self) -> str:
@@ -201,7 +206,7 @@ class Learner:
         self.served = self.summary = self._model = self._fitted = self._projection = None
         self._baseline = self.change = None
         self.problems, self.dropped = {}, {}
-        self.was_given, self._tried = False, (0.0, None)
+        self.was_given, self._is_resumed, self._tried = False, False, (0.0, None)
         self._store.keep_samples(None)
         return "forgot the model and all samples; the model file and forbidden regions stay"
 
@@ -232,16 +237,33 @@ class Learner:
         """The summary with `chunks` added."""
         settings, summary = self.settings.changed(**options), self.summary
         for chunk in chunks:
-            summary = self._added(chunk, summary, settings)
+            try:
+                recording = self._recording(chunk, summary, settings)
+            except InputError as error:  # it costs this chunk, and must not stop a save
+                self._report("samples", f"samples on {chunk.source} are not used: {error}")
+                continue
+            self._solved("samples")
+            summary = self._added(recording, summary, settings)
         return summary
 
-    def _added(self, chunk: Chunk, after: Summary | None, settings: Settings) -> Summary:
+    def _recording(self, chunk: Chunk, after: Summary | None, settings: Settings) -> Recording:
+        """`chunk` in the frame of `after`, with its publishers told apart."""
         if after is None or not len(after.cells):
             recording = chunk.recording(self._projection, settings.dimensions)
         else:
+            is_vouched_for = settings.frame or self.options.frame_id
+            if self._is_resumed and is_odometry(after.frame_id) and not is_vouched_for:
+                raise InputError(
+                    f"the earlier driving is in {after.frame_id!r}, which starts anew in each run; "
+                    "call ~/reset or, if every run starts at one pose, set frame_id to that frame"
+                )
             after = summarize_source(after, settings)  # follows a new datum
             recording = chunk.recording(after.projection, after.cells.dimension)
             recording = replace(recording, frame_id=after.frame_id)
+        return separate_sources(recording, "list a topic for each in fleet_topics", whole_log=False)
+
+    def _added(self, recording: Recording, after: Summary | None, settings: Settings) -> Summary:
+        after = after and summarize_source(after, settings)
         try:
             summary = self._worker.run(summarize, recording, settings, after)
         except WorkerLostError:
@@ -255,6 +277,11 @@ class Learner:
         known = (summary.frame_id or DEFAULT_FRAME) if summary else ""
         return frame_name(self.options.frame_id or known)
 
+    def _report(self, kind: str, cause: str) -> None:
+        if self.problems.get(kind) != cause:
+            self._logger.error(cause)
+        self.problems = self.problems | {kind: cause}
+
     def _solved(self, *kinds: str) -> None:
         self.problems = {kind: why for kind, why in self.problems.items() if kind not in kinds}
 
@@ -263,11 +290,10 @@ class Learner:
             result = job(*arguments)
         except Exception as error:
             cause = explain(error, self._logger)
-            interrupted = self._closing and isinstance(error, WorkerLostError)
-            if not interrupted and self.problems.get(job.__name__) != cause:
+            if job == self.save:  # whose caller is told, and which changes nothing
                 self._logger.error(cause)
-            if job != self.save:  # whose caller is told, and which changes nothing
-                self.problems = self.problems | {job.__name__: cause}
+            elif not (self._closing and isinstance(error, WorkerLostError)):
+                self._report(job.__name__, cause)
             return False, cause
         if result:
             self._logger.info(result)

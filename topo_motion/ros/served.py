@@ -16,6 +16,7 @@ from topo_motion.errors import TopoMotionError
 from topo_motion.export.nav2_grids import free_space, narrow_lanes, speed_limits
 from topo_motion.motion.geometry.grid import Grid
 from topo_motion.motion.model import MotionModel
+from topo_motion.recordings.geodesy import Projection
 from topo_motion.ros.conversions import field_message, fix_message, grid_message
 from topo_motion.ros.markers import model_markers, no_markers
 from topo_motion.ros.options import Options
@@ -73,7 +74,7 @@ def prepare(model: MotionModel, frame_id: str, options: Options) -> Served:
         "support": grid_message(grid),
         "velocity_field": field_message(field, model.velocity(field), model.density(field)),
         "markers": serialize_message(markers),  # thousands of objects: too slow for the executor
-        "datum": fix_message(model.projection.datum if model.projection else None),
+        "datum": fix_message(_datum(model.projection)),
     }
     warning = ""
     if options.keepout_mask:
@@ -88,6 +89,13 @@ def prepare(model: MotionModel, frame_id: str, options: Options) -> Served:
     served = Served(model, frame_id, grid, messages, warning)
     served.warm_up()
     return served
+
+
+def _datum(projection: Projection | None) -> tuple[float, ...] | None:
+    """For a robot's own map that was placed on the Earth, where its origin lies."""
+    if projection is None or projection.placement is None:
+        return projection.datum if projection else None
+    return *projection.to_geodetic([[0.0, 0.0]])[0], projection.base_altitude
 
 
 def _lattice(model: MotionModel, spacing: float, most: int) -> tuple[Array, float]:
