@@ -236,5 +236,5 @@ def test_a_stop_is_two_fixes_at_rest():
     arrival, departure = np.flatnonzero(~track.velocities.any(axis=1) & (abs(track.t - 25) < 20))
     assert track.joined.all()
     assert np.array_equal(track.positions[arrival], track.positions[departure])
-    assert track.t[departure] - track.t[arrival] == pytest.approx(30, abs=1)
+    assert track.t[departure] - track.t[arrival] == pytest.approx(31, abs=1)
     assert track.tick == pytest.approx(0.05)

@@ -1,216 +1,383 @@
-"""Faults of position: jumps, bursts of multipath and single thrown fixes.
+"""Faults of position: flicker, jumps, bursts of multipath and single thrown fixes.
 
 Each is judged against the noise and the step length nearby, so no threshold is a length.
 """
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from topo_motion.arrays import Array, lengths
-from topo_motion.compiled import loop
-from topo_motion.recordings.cleaning.stretches import Stretches
+from topo_motion.compiled import inline, loop
+from topo_motion.recordings.cleaning.gaps import HOLE, SAME_PLACE, long_waits
+from topo_motion.recordings.cleaning.stretches import Axes, Stretches, distance, within
 
-_NOISE_MULTIPLE = 6.0
-_LONGEST_BURST = 20.0  # seconds
-_FASTEST_TURN = 2.5  # radians a second
-_MANY_JUMPS, _HABITUAL_WAIT = 20, 8.0  # that many, mostly within these seconds of each other
-_BLOCK = 64  # fixes that share one estimate of noise and step
-_REASON = "jump or multipath"
+FEWEST_FIXES = 5  # the least in which a cubic leaves one fix over to be checked
+_NOISE_MULTIPLE = 6.0  # medians; Gaussian noise never gets so far
+_STEP_NOISE = 3**-0.5  # white noise in a step, over that in the change between two steps
+_LEAST_THROW = 0.25  # steps; a fix that is off by less is left to the smoother
+_FASTEST_TURN = 2.5  # radians a second, as of a kart in a hairpin
+_NEIGHBOURS = 7  # steps that give the usual motion: three of them may be faulty
+_BRIEF = 3  # fixes; so short an excursion is a fault whatever the source's habits
+_SURE, _SURE_ALONE = 1.5, 2.0  # limits; a jump this large starts a burst, or ends a stretch
+_LONGEST_BURST = 20.0  # seconds; multipath passes with the building that causes it
+_MOST_JUMPS = 500  # that are searched for the way back, which bounds the time
+_RETURNED, _RETURNED_LATE = 0.4, 0.1  # share of a jump that is left after the way back
+_LEAST_DETOUR = 0.08  # share of the way driven meanwhile; smaller jumps cancel by chance
+_UNDRIVABLE = 10.0  # seconds of driving; a jump beyond this may return after any time
+_MANY_JUMPS, _HABITUAL_WAIT = 10, 8.0  # that many, mostly within these seconds of each other
+_CORRECTION = 0.4  # seconds of driving; a localiser's habitual corrections are smaller
+_FLICKERS = 10  # jumps to and fro in a row, which noise does not make by chance
+_SAME_JUMP = 0.3  # relative difference between the jumps of one flicker
+_LATEST = 2.0  # steps by which an uneven stamp may put a fix off along the track
+_ROUNDS = 6  # of dropping the worst fixes and looking again
+_FIVE = np.arange(-2, 3)[:, None]
+_JUMP = "jump or multipath"
 
 
 class _Jumps(NamedTuple):
-    """For each step."""
+    """The steps that stand out from their neighbours."""
 
+    at: Array  # their numbers
     offsets: Array  # from the usual motion
-    limit: Array  # on the sideways part of the offset
+    speeds: Array  # of the usual motion
     size: Array  # of the whole offset, in its own limits
     worst: Array  # the larger of that and the size of the sideways part
+    wild: Array  # whether it has nothing to do with the steps on either side
 
 
-def drop_bursts(fixes: Stretches) -> float:
-    """Drop what lies between a jump and the jump back. A jump with no return ends the stretch.
+def drop_faults(fixes: Stretches, prompt: Array) -> None:
+    """Drop faulty fixes, and end the stretch at a jump with no return.
 
-    Returns the size up to which jumps are this source's habit, and no fault.
+    Only the steps marked `prompt` are judged: a long wait may hold a stop.
     """
+    count = len(fixes)
+
+    def drop(bad: Array, reason: str = _JUMP) -> bool:
+        nonlocal prompt
+        before = len(fixes)
+        fixes.drop_fault(bad, reason)
+        if FEWEST_FIXES <= len(fixes) < before:
+            prompt = fixes.joined & (fixes.waits <= HOLE * long_waits(fixes))
+        return len(fixes) < before
+
+    flicker, jump = np.zeros(count, bool), np.zeros((2, fixes.positions.shape[1]))
+    _find_flicker(fixes.axes, fixes.t, fixes.positions, prompt, flicker, jump)
+    drop(flicker, "flicker")
+    habit = 0.0
     # Brief ones go first, so that the return of one is not paired with the start of another.
-    count, jumps = len(fixes), _measure_jumps(fixes)
-    fixes.drop(_excursions(fixes, jumps, jumps.worst > 1, most_fixes=3), _REASON)
-    _drop_scatter(fixes)
-    if len(fixes) < 5:
-        return 0.0
-    if len(fixes) < count:
-        jumps = _measure_jumps(fixes)
-    habit = _habitual_jump(fixes, jumps.offsets, jumps.worst > 1)
-    abrupt = (jumps.worst > 1.5) & (lengths(jumps.offsets) > habit)
-    thrown = _excursions(fixes, jumps, abrupt, most_fixes=len(fixes))
-    fixes.split(abrupt & (jumps.size > 2) & ~thrown[1:] & ~thrown[:-1])
-    fixes.drop(thrown, _REASON)
-    return habit
+    for turn in range(_ROUNDS):
+        if len(fixes) < FEWEST_FIXES:
+            return
+        jumps = _measure_jumps(fixes, prompt)
+        if not np.count_nonzero((jumps.worst > 1) | jumps.wild):
+            break
+        if turn == 0 and drop(_excursions(fixes, jumps, jumps.worst > 1, _BRIEF)):
+            continue
+        if turn < _ROUNDS - 1 and drop(_scattered(jumps, len(fixes))):
+            continue
+        habit = _habitual_jump(fixes, jumps)
+        abrupt = (jumps.worst > _SURE) & (lengths(jumps.offsets) > habit)
+        thrown = _excursions(fixes, jumps, abrupt, count)
+        lasting = _lasting(fixes, jumps, abrupt & ~thrown[jumps.at] & ~thrown[jumps.at + 1])
+        fixes.joined[lasting] = prompt[lasting] = False
+        drop(thrown)
+        break
+    for _ in range(_ROUNDS):
+        if len(fixes) < FEWEST_FIXES or not drop(_spikes(fixes, prompt, habit)):
+            return
+
+
+def _lasting(fixes: Stretches, jumps: _Jumps, unpaired: Array) -> Array:
+    """The steps that end a stretch. A small correction while all but standing does not."""
+    at = jumps.at
+    ends = unpaired & (jumps.size > _SURE_ALONE)
+    if np.count_nonzero(ends):
+        usual = fixes.usual(fixes.steps / fixes.waits)[at]
+        ends &= (2 * jumps.speeds > usual) | (lengths(jumps.offsets) > SAME_PLACE * usual)
+    return at[ends]
+
+
+def _measure_jumps(fixes: Stretches, prompt: Array) -> _Jumps:
+    count, dimension = len(fixes.waits), fixes.positions.shape[1]
+    velocities, changes = np.empty((count, dimension)), np.zeros(count)
+    _velocity_changes(fixes.axes, fixes.waits, fixes.positions, velocities, changes)
+    usual = fixes.usual(changes), fixes.usual(fixes.steps)
+    at, offsets, sizes = (
+        np.empty(count, np.intp),
+        np.empty((count, dimension)),
+        np.empty((count, 4)),
+    )
+    found = _find_jumps(
+        fixes.axes,
+        fixes.waits,
+        fixes.steps,
+        prompt,
+        velocities,
+        changes,
+        *usual,
+        at,
+        offsets,
+        sizes,
+    )
+    speeds, size, worst, wild = sizes[:found].T
+    return _Jumps(at[:found], offsets[:found], speeds, size, worst, wild > 0)
 
 
 def _excursions(fixes: Stretches, jumps: _Jumps, abrupt: Array, most_fixes: int) -> Array:
-    """Which fixes lie between an `abrupt` step and the way back, at most `most_fixes` later."""
+    """Which fixes lie between an `abrupt` jump and the way back, at most `most_fixes` later."""
     thrown, away = np.zeros(len(fixes), bool), np.empty(fixes.positions.shape[1])
-    if abrupt.any():
-        steps = np.flatnonzero(abrupt | (lengths(jumps.offsets) > jumps.limit / 2))
-        _pair_jumps(steps, abrupt, fixes.t, jumps.offsets, most_fixes, thrown, away)
+    steps = fixes.steps * fixes.joined
+    steps[jumps.at] = jumps.speeds * fixes.waits[jumps.at]
+    odometer, speeds = np.cumsum(steps), jumps.speeds.copy()
+    _pair_jumps(
+        fixes.axes,
+        jumps.at,
+        abrupt,
+        jumps.offsets,
+        speeds,
+        fixes.t,
+        odometer,
+        most_fixes,
+        thrown,
+        away,
+    )
     return thrown
 
 
-def _drop_scatter(fixes: Stretches) -> None:
-    """Drop bursts in which each fix is thrown its own way, so that no jump undoes another."""
-    for _ in range(4):
-        if len(fixes) < 5:
-            return
-        waits = np.diff(fixes.t)
-        velocities = np.diff(fixes.positions, axis=0) / waits[:, None]
-        speeds, beyond = lengths(velocities), _beyond_neighbours(velocities)
-        if np.count_nonzero(erratic := fixes.joined & (beyond > speeds / 2)) <= 2:  # the two ends
-            return
-        # The blocks are long enough for a burst not to pass for the usual noise.
-        block = max(_BLOCK, int(3 * _LONGEST_BURST / np.median(waits)))
-        noise = _block_median(np.r_[lengths(np.diff(velocities, axis=0)), 0.0], block)
-        limit = np.maximum(1.5 * _block_median(speeds, block), _NOISE_MULTIPLE * noise)
-        wild = np.flatnonzero(erratic & (beyond > limit))
-        close = np.diff(wild) <= 4
-        if not close.any():
-            return
-        marks = np.zeros(len(fixes), int)
-        marks[wild[:-1][close] + 1] += 1
-        marks[wild[1:][close] + 1] -= 1
-        fixes.drop(np.cumsum(marks) > 0, _REASON)
+def _scattered(jumps: _Jumps, count: int) -> Array:
+    """Bursts in which each fix is thrown its own way, so that no jump undoes another."""
+    wild = jumps.at[jumps.wild]
+    close = wild[1:] - wild[:-1] <= _BRIEF + 1
+    return within(wild[:-1][close] + 1, wild[1:][close] + 1, count)
 
 
-def _beyond_neighbours(velocities: Array) -> Array:
-    """In a bend, however sharp, a step's velocity lies between its neighbours'; in a jump not."""
-    change = np.diff(velocities, axis=0)
-    beyond = np.sqrt(np.maximum(-np.einsum("ij,ij->i", change[1:], change[:-1]), 0))
-    return np.r_[np.inf, beyond, np.inf]
-
-
-def _habitual_jump(fixes: Stretches, offsets: Array, jumps: Array) -> float:
-    """A localiser corrects its pose every few seconds, by less than a moment's driving."""
-    times = fixes.t[1:][jumps]
-    times = times[np.diff(np.flatnonzero(jumps), prepend=-9) > 3]  # a cluster counts once
-    if len(times) < _MANY_JUMPS or np.quantile(np.diff(times), 0.7) > _HABITUAL_WAIT:
+def _habitual_jump(fixes: Stretches, jumps: _Jumps) -> float:
+    """The size up to which jumps are a localiser's corrections, and no fault."""
+    large = jumps.worst > 1
+    at = jumps.at[large]
+    if len(at) < _MANY_JUMPS:
         return 0.0
-    speed = np.median((fixes.steps / np.diff(fixes.t))[np.flatnonzero(jumps) - 1])
-    size = float(np.median(lengths(offsets[jumps])))
-    return _NOISE_MULTIPLE * size if size < 0.4 * speed else 0.0
+    times = fixes.t[at[np.diff(at, prepend=-np.inf) > _BRIEF]]  # a cluster counts once
+    if len(times) < _MANY_JUMPS or np.median(np.diff(times)) > _HABITUAL_WAIT:
+        return 0.0
+    size = float(np.median(lengths(jumps.offsets[large])))
+    return _NOISE_MULTIPLE * size if size < _CORRECTION * np.median(jumps.speeds[large]) else 0.0
 
 
-def _measure_jumps(fixes: Stretches) -> _Jumps:
-    """A late stamp looks like a jump along the track, so the limit across it is lower."""
-    waits, moves = np.diff(fixes.t), np.diff(fixes.positions, axis=0)
-    velocities = moves / waits[:, None]
-    usual = np.empty_like(velocities)
-    _running_median(velocities, usual, np.empty(7))
-    offsets = moves - usual * waits[:, None]
-    surprise, step = lengths(offsets), lengths(usual) * waits + np.finfo(float).tiny ** 0.25
-    along = np.einsum("ij,ij->i", offsets, usual) * waits / step
-    across = np.sqrt(np.maximum(surprise**2 - along**2, 0))
-    noise = _NOISE_MULTIPLE * _block_median(surprise)
-    limit = np.maximum(noise, step)
-    side_limit = np.maximum(noise, step * np.clip(_FASTEST_TURN * waits, 0.25, 1))
-    sudden = np.where(fixes.joined, _beyond_neighbours(velocities) * waits, 0)
-    sideways = np.minimum(across, sudden) / side_limit
-    size = np.minimum(surprise, sudden) / limit
-    return _Jumps(offsets, side_limit, size, np.maximum(size, sideways))
-
-
-def drop_spikes(fixes: Stretches, least: float) -> None:
-    """Drop fixes far from the curve through their neighbours, the worst of each group first."""
-    for _ in range(6):
-        if len(fixes) < 5:
-            return
-        miss = np.zeros(len(fixes))
-        _leave_one_out(fixes.t, fixes.positions, fixes.bounds, miss, np.empty(5))
-        waits = np.diff(fixes.t)
-        speed = _block_median(np.r_[fixes.steps / waits, 0.0])
-        waits = np.where(fixes.joined, waits, 0)
-        step = speed * np.maximum(np.r_[0, waits], np.r_[waits, 0])
-        limit = np.maximum(_NOISE_MULTIPLE * _block_median(miss), step / 4)
-        suspects = np.flatnonzero(miss > np.maximum(limit, least))
-        if not len(suspects):
-            return
-        around = np.clip(suspects[:, None] + np.arange(-2, 3), 0, len(fixes) - 1)
-        worst = np.zeros(len(fixes), bool)
-        worst[suspects] = miss[suspects] == miss[around].max(axis=1)
-        fixes.drop(worst, _REASON)
-
-
-def _block_median(values: Array, size: int = _BLOCK) -> Array:
-    """For each value the median of its block or of a neighbouring one, whichever is larger."""
-    size = min(size, len(values))
-    blocks = values[: len(values) // size * size].reshape(-1, size)
-    medians = np.pad(np.partition(blocks, size // 2, axis=1)[:, size // 2], (1, 2), mode="edge")
-    largest = np.maximum(np.maximum(medians[:-2], medians[2:]), medians[1:-1])
-    return np.repeat(largest, size)[: len(values)]
+def _spikes(fixes: Stretches, prompt: Array, least: float) -> Array:
+    """The fixes far from the curve through their neighbours: only the worst of each group."""
+    miss, worst = np.zeros(len(fixes)), np.zeros(len(fixes), bool)
+    _leave_one_out(fixes.axes, fixes.t, fixes.positions, prompt, miss)
+    at = (miss > _NOISE_MULTIPLE * fixes.usual(miss)).nonzero()[0]
+    if len(at):
+        # The step is the usual one here or in this minute, and as long as the longer wait.
+        speeds = fixes.steps / fixes.waits
+        here = np.sort(speeds.take(at + _FIVE, mode="clip"), axis=0)[len(_FIVE) // 2]
+        speed = np.maximum(here, fixes.usual(speeds).take(at, mode="clip"))
+        wait = (fixes.waits * prompt).take(at + _FIVE[1:3], mode="clip").max(axis=0)
+        at = at[miss[at] > np.maximum(_LEAST_THROW * speed * wait, least)]
+        worst[at] = miss[at] == miss.take(at + _FIVE, mode="clip").max(axis=0)
+    return worst
 
 
 @loop
-def _running_median(values: Array, medians: Array, window: Array) -> None:
-    size = min(len(window), len(values))
-    for i in range(len(values)):
-        first = min(max(i - size // 2, 0), len(values) - size)
-        for axis in range(values.shape[1]):
-            for j in range(size):  # an insertion sort without branches
-                value = values[first + j, axis]
-                for place in range(j):
-                    held = window[place]
-                    window[place] = held if held < value else value
-                    value = value if held < value else held
-                window[j] = value
-            medians[i, axis] = window[size // 2]
+def _find_flicker(
+    axes: Axes, t: Array, positions: Array, prompt: Array, flicker: Array, jump: Array
+) -> None:
+    """Mark the spells in which the pose jumps to and fro by one and the same offset.
+
+    The usual noise is no guide here, for the flicker may be all of it.
+    """
+    count = first = last = 0
+    size = 0.0  # squared, of the last jump, which is row 0 of `jump`; row 1 is for this step
+    for i in range(len(t)):
+        offset = left = motion = along = step = 0.0
+        if i < len(prompt) and prompt[i]:
+            low, high = max(i - _NEIGHBOURS, 0), min(i + 1 + _NEIGHBOURS, len(t) - 1)
+            share = (t[i + 1] - t[i]) / (t[high] - t[low])
+            for axis in range(len(axes)):
+                usual = share * (positions[high, axis] - positions[low, axis])
+                jump[1, axis] = own = positions[i + 1, axis] - positions[i, axis] - usual
+                offset += own * own
+                left += (own + jump[0, axis]) ** 2 if count else 0.0
+                motion += usual * usual
+                along += own * usual
+            step = motion / (share * (high - low)) ** 2
+        if offset < _SAME_JUMP**2 * size and i < len(prompt) and t[i] - t[last] < _HABITUAL_WAIT:
+            continue
+        if left >= _SAME_JUMP**2 * size or offset == 0:
+            # A parked receiver's last digit toggles too, but between exactly the same positions.
+            if (
+                count >= _FLICKERS
+                and distance(axes, positions, first, positions, last + 1 - count % 2) > 0
+            ):
+                for j in range(first + 1, last + 1):
+                    flicker[j] = True
+            count, first = 0, i
+        # Uneven stamps look like small jumps to and fro along the track.
+        sideways = 2 * along * along < offset * motion
+        if offset > (_LEAST_THROW if sideways else _LATEST) ** 2 * step:
+            count, last, size = count + 1, i, offset
+            for axis in range(len(axes)):
+                jump[0, axis] = jump[1, axis]
+        elif count == 0:
+            size = 0.0
+
+
+@loop
+def _velocity_changes(
+    axes: Axes, waits: Array, positions: Array, velocities: Array, changes: Array
+) -> None:
+    """Each step's velocity, and how far the change from the step before moves the vehicle."""
+    for i in range(len(waits)):
+        rate = 1 / waits[i]
+        for axis in range(len(axes)):
+            velocities[i, axis] = (positions[i + 1, axis] - positions[i, axis]) * rate
+        if i:
+            changes[i] = distance(axes, velocities, i, velocities, i - 1) * min(
+                waits[i], waits[i - 1]
+            )
+
+
+@inline
+def _most_central(axes: Axes, velocities: Array, step: int) -> int:
+    """The step near `step` whose velocity is nearest to the others': a median that can turn."""
+    first = max(min(step - _NEIGHBOURS // 2, len(velocities) - _NEIGHBOURS), 0)
+    stop = min(first + _NEIGHBOURS, len(velocities))
+    best, least = step, np.inf
+    for i in range(first, stop):
+        total = 0.0
+        for j in range(first, stop):
+            total += distance(axes, velocities, i, velocities, j)
+        if total < least:
+            best, least = i, total
+    return best
+
+
+@loop
+def _find_jumps(
+    axes: Axes,
+    waits: Array,
+    steps: Array,
+    prompt: Array,
+    velocities: Array,
+    changes: Array,
+    usual_changes: Array,
+    usual_steps: Array,
+    at: Array,
+    offsets: Array,
+    sizes: Array,
+) -> int:
+    """Fill the columns of `_Jumps`, and return the number of rows."""
+    found, last = 0, len(waits) - 1
+    for i in range(len(waits)):
+        noise, wait = _NOISE_MULTIPLE * _STEP_NOISE * usual_changes[i], waits[i]
+        noise = max(noise, _LEAST_THROW * usual_steps[i])
+        if not prompt[i] or 2 * max(changes[i], changes[min(i + 1, last)]) <= noise:
+            continue
+        usual = _most_central(axes, velocities, i)
+        surprise, step = (
+            distance(axes, velocities, i, velocities, usual) * wait,
+            steps[usual] / waits[usual] * wait,
+        )
+        along = beyond = 0.0
+        for axis in range(len(axes)):
+            own = velocities[i, axis]
+            offsets[found, axis] = (own - velocities[usual, axis]) * wait
+            along += offsets[found, axis] * velocities[usual, axis] * wait
+            beyond += (own - velocities[max(i - 1, 0), axis]) * (
+                own - velocities[min(i + 1, last), axis]
+            )
+        # In a bend, however sharp, a step's velocity lies between its neighbours'; in a jump not.
+        sudden = math.sqrt(max(beyond, 0.0)) * wait if 0 < i < last else surprise
+        across = math.sqrt(max(surprise**2 - (along / step) ** 2, 0.0)) if step > 0 else surprise
+        # A late stamp looks like a jump along the track, so the limit across it is lower.
+        limit = max(noise, step)
+        side_limit = max(noise, step * min(max(_FASTEST_TURN * wait, _LEAST_THROW), 1.0))
+        if 2 * surprise > side_limit > 0:
+            at[found] = i
+            sizes[found, 0] = step / wait
+            sizes[found, 1] = min(surprise, sudden) / limit
+            sizes[found, 2] = max(sizes[found, 1], min(across, sudden) / side_limit)
+            sizes[found, 3] = sudden > max(
+                steps[i] / 2, max(noise / _STEP_NOISE, _SURE * usual_steps[i])
+            )
+            found += 1
+    return found
 
 
 @loop
 def _pair_jumps(
-    steps: Array, abrupt: Array, t: Array, offsets: Array, most: int, thrown: Array, away: Array
+    axes: Axes,
+    at: Array,
+    abrupt: Array,
+    offsets: Array,
+    speeds: Array,
+    t: Array,
+    odometer: Array,
+    most_fixes: int,
+    thrown: Array,
+    away: Array,
 ) -> None:
     """Mark the fixes of each excursion that starts abruptly and whose offsets add up to nothing."""
-    for first in range(len(steps)):
-        start, leap = steps[first], 0.0
-        if thrown[start] or not abrupt[start]:
+    for first in range(len(at)):
+        start, leap = at[first], 0.0
+        if thrown[start] or not abrupt[first]:
             continue
-        for axis in range(len(away)):
-            away[axis] = offsets[start, axis]
+        for axis in range(len(axes)):
+            away[axis] = offsets[first, axis]
             leap += away[axis] ** 2
-        for last in range(first + 1, min(first + 500, len(steps))):
-            stop, left = steps[last], 0.0
-            if stop - start > most or t[stop] - t[start] > _LONGEST_BURST:
+        leap = math.sqrt(leap)
+        far = leap > _UNDRIVABLE * speeds[first]
+        for last in range(first + 1, len(at) if far else min(first + _MOST_JUMPS, len(at))):
+            stop, left = at[last], 0.0
+            seconds = t[stop] - t[start]
+            late = seconds > _LONGEST_BURST
+            far = far and (
+                not late or leap * seconds > _UNDRIVABLE * (odometer[stop] - odometer[start])
+            )
+            if stop - start > most_fixes or (late and not far):
                 break
-            for axis in range(len(away)):
-                away[axis] += offsets[stop, axis]
+            own = 0.0
+            for axis in range(len(axes)):
+                own += offsets[last, axis] ** 2
+            if late and own < (_RETURNED_LATE * leap) ** 2:
+                continue
+            for axis in range(len(axes)):
+                away[axis] += offsets[last, axis]
                 left += away[axis] ** 2
-            if left < 0.4**2 * leap:
-                for i in range(start, stop):
-                    thrown[i + 1] = True
+            if left < ((_RETURNED_LATE if late else _RETURNED) * leap) ** 2:
+                if leap > _LEAST_DETOUR * (odometer[stop] - odometer[start]):
+                    for i in range(start, stop):
+                        thrown[i + 1] = True
                 break
 
 
 @loop
-def _leave_one_out(t: Array, positions: Array, bounds: Array, miss: Array, weights: Array) -> None:
+def _leave_one_out(axes: Axes, t: Array, positions: Array, prompt: Array, miss: Array) -> None:
     """Each fix's distance from the cubic through its four neighbours, allowing for their noise."""
-    for stretch in range(len(bounds) - 1):
-        start, stop = bounds[stretch], bounds[stretch + 1]
-        for i in range(start, stop if stop - start >= 5 else start):
-            first = min(max(i - 2, start), stop - 5)
-            # The fourth divided difference, which is zero on any cubic.
-            for j in range(5):
-                product = 1.0
-                for other in range(5):
-                    product *= t[first + j] - t[first + other] if other != j else 1.0
-                weights[j] = 1 / product
-            total = spread = 0.0
-            for axis in range(positions.shape[1]):
-                difference = 0.0
-                for j in range(5):
-                    difference += weights[j] * (positions[first + j, axis] - positions[i, axis])
-                total += difference**2
-            for j in range(5):
-                spread += weights[j] ** 2
-            miss[i] = np.sqrt(2 * total / spread)
+    start = 0
+    for stop in range(1, len(t) + 1):
+        if stop < len(t) and prompt[stop - 1]:
+            continue
+        for i in range(start + 2, stop - 2):
+            # The weights of the fourth divided difference, which is zero on any cubic.
+            a, b, d, e = t[i - 2] - t[i], t[i - 1] - t[i], t[i + 1] - t[i], t[i + 2] - t[i]
+            wa, wb = 1 / (a * (a - b) * (a - d) * (a - e)), 1 / (b * (b - a) * (b - d) * (b - e))
+            wd, we = 1 / (d * (d - a) * (d - b) * (d - e)), 1 / (e * (e - a) * (e - b) * (e - d))
+            total = 0.0
+            for axis in range(len(axes)):
+                x = positions[i, axis]
+                early = wa * (positions[i - 2, axis] - x) + wb * (positions[i - 1, axis] - x)
+                late = wd * (positions[i + 1, axis] - x) + we * (positions[i + 2, axis] - x)
+                total += (early + late) ** 2
+            spread = wa * wa + wb * wb + wd * wd + we * we + (wa + wb + wd + we) ** 2
+            miss[i] = math.sqrt(2 * total / spread)
+        if stop - start >= FEWEST_FIXES:  # the fixes at each end share the nearest five
+            miss[start] = miss[start + 1] = miss[start + 2]
+            miss[stop - 1] = miss[stop - 2] = miss[stop - 3]
+        start = stop

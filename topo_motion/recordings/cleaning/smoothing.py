@@ -1,131 +1,236 @@
-"""Positions and velocities from noisy fixes, by a smoothing spline that sets its own width.
+"""Positions and velocities from noisy fixes, by a smoothing spline that sets its width locally.
 
 The spline is the Kalman smoother of a motion whose jerk is white noise, so it takes uneven stamps,
-costs the same at any width, and does not cut steady bends.
+costs the same at any width, and does not cut steady bends. Time is counted in ticks, and variances
+in units of a fix's noise. The jerk's variance is then the width to the power of -6.
 """
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 
-from topo_motion.arrays import Array, directions, lengths
-from topo_motion.compiled import loop
-from topo_motion.recordings.cleaning.stretches import Stretches
+from topo_motion.arrays import Array
+from topo_motion.compiled import inline, loop
+from topo_motion.recordings.cleaning.stretches import (
+    Axes,
+    Stretches,
+    distance,
+    spread,
+    with_neighbours,
+)
 
-_WIDTHS = 0.25 * 2.0 ** (np.arange(22) / 2)  # in fixes
-_TRIAL_BLOCKS = 12
-_UNKNOWN = 1e6  # the variance of a stretch's first state, in units of the noise
-
-
-class Smoothed(NamedTuple):
-    positions: Array
-    velocities: Array
-    misfit: float  # minus twice the log-likelihood, up to a constant
-
-
-def smooth(fixes: Stretches) -> Smoothed | None:
-    """The smoothed fixes, or None if they are noise at every width: nothing was driven."""
-    tick = float(np.median(np.diff(fixes.t)))
-    width = _choose_width(_moving_sample(fixes, tick), tick)
-    return None if width is None else _smooth(fixes, tick, width)
-
-
-def _moving_sample(fixes: Stretches, tick: float) -> Stretches:
-    """A few blocks of fixes from the parts where the vehicle gets somewhere."""
-    size = max(256, int(min(16 / tick, 8192)))
-    sample = Stretches(fixes.t, fixes.positions)
-    sample.stretch = fixes.stretch + sample.rows // size
-    bounds = sample.bounds
-    lows, highs = (f.reduceat(fixes.positions, bounds[:-1]) for f in (np.minimum, np.maximum))
-    extent = lengths(highs - lows)
-    moving = np.flatnonzero(extent >= 0.25 * extent.max())
-    wanted = int(np.ceil(_TRIAL_BLOCKS * size / np.diff(bounds)[moving].mean()))
-    chosen = moving[:: max(1, len(moving) // wanted)]
-    sample.select(np.concatenate([np.arange(bounds[i], bounds[i + 1]) for i in chosen]))
-    return sample
+_NARROWEST_FIXES = 0.35  # a narrower spline passes through every fix anyway
+_NARROWEST_SECONDS = 0.1  # vehicles have no motion that is quicker
+_WIDTHS = 16  # that are tried, from the narrowest to 150 times that
+_WIDTH_RATIO = 1.4  # between them; the likelihood is flat over less
+_RATIOS = _WIDTH_RATIO ** np.arange(_WIDTHS)
+_BLOCK_SECONDS, _BLOCK_FIXES = 16.0, 32  # at least; each block's width is the likeliest for three
+_STRIDE_SHARE = 0.75  # the least width, in the strides at which driving shows above the noise
+_STANDING_WEIGHT = 0.01  # of a fix that is not plainly driving, so that a stop does not blur it
+_UNKNOWN = 1e6  # the variance of what is not known at the start of a stretch
+_BATCH = 16  # fixes whose variances are multiplied before one logarithm is taken
+_VAGUE = 1e15  # the largest variance in such a product, which then cannot overflow
+_TINY = np.finfo(float).tiny
+_ORDER = 3  # fixes that it takes to know position, velocity and acceleration
+_MONOTONE = 3.0  # chord speeds; a cubic with end speeds up to this never turns back
 
 
-def _choose_width(sample: Stretches, tick: float) -> float | None:
-    """The likeliest width, widened until noise no longer adds to the distance driven."""
-    headings = directions(np.diff(sample.positions, axis=0))
-    plainly_moving = np.einsum("ij,ij->", headings[1:], headings[:-1]) > 0.5 * len(headings)
-    widths = _WIDTHS[: max(5, np.searchsorted(_WIDTHS, np.diff(sample.bounds).max() / 8))]
-    misfits: list[float] = []
-    distances: list[float] = []
-    for width in widths:
-        trial = _smooth(sample, tick, width)
-        misfits.append(trial.misfit)
-        distances.append(float(lengths(trial.velocities).sum()))
-        kept = np.array(distances[2:]) / distances[:-2]  # when the width is doubled
-        for i in range(int(np.argmin(misfits)), len(kept) - 1):
-            eats_bends = kept[i + 1] < kept[i] and (plainly_moving or kept[i] > 0.9)
-            if kept[i] > 0.99 or eats_bends:
-                return float(widths[i])
-    steady = plainly_moving or kept[-1] > 0.9
-    return float(widths[np.argmin(misfits)]) if steady else None
+def choose_jerks(fixes: Stretches, linked: Array, strides: Array) -> Array:
+    """For each step, the variance of the jerk that fits the fixes round it best.
 
-
-def _smooth(fixes: Stretches, tick: float, width: float) -> Smoothed:
+    The spline runs through the steps marked `linked`. `strides` is from `driving_strides`.
+    """
     count, dimension = fixes.positions.shape
-    bounds = fixes.bounds
-    waits = np.r_[np.diff(fixes.t) / tick, 0.0]
-    covariances = np.empty((count, 5))
-    positions, velocities = np.empty((count, dimension)), np.empty((count, dimension))
-    _predict_covariances(waits, bounds, width**-6.0, covariances)
-    squares = sum(
-        _smooth_axis(waits, bounds, fixes.positions, axis, covariances, positions, velocities)
-        for axis in range(dimension)
+    widths = max(_NARROWEST_FIXES, min(_NARROWEST_SECONDS / fixes.tick, count)) * _RATIOS
+    batches = -(-count // _BATCH)
+    bank, states = np.empty(_END), np.empty((dimension, _ORDER * _WIDTHS))
+    bank[:_WIDTHS] = widths**-6.0
+    sums = np.zeros((batches, 2 * _WIDTHS + 3))
+    _try_widths(fixes.axes, fixes.waits / fixes.tick, linked, fixes.positions, bank, states, sums)
+
+    stride = strides.take(np.arange(_BATCH // 2, batches * _BATCH, _BATCH), mode="clip")
+    np.log(sums[:, _WIDTHS:-3], out=sums[:, _WIDTHS:-3])
+    sums[:, -2], sums[:, -1] = np.log(np.maximum(stride, 1)), 1.0
+    sums *= np.where(stride, 1.0, _STANDING_WEIGHT)[:, None]
+    size = math.ceil(max(_BLOCK_FIXES, min(_BLOCK_SECONDS / fixes.tick, count)) / _BATCH)
+    near = with_neighbours(np.add.reduceat(sums, np.arange(0, batches, size)), np.add)
+    squares, volumes, seen = near[:, :_WIDTHS], near[:, _WIDTHS:-3], near[:, -3:-2]
+    misfits = seen * np.log(squares + _TINY) + volumes  # -2 log-likelihood, but for a constant
+    # The likelihood takes noise that is correlated from fix to fix for motion.
+    least = _STRIDE_SHARE * np.expm1(near[:, -2] / near[:, -1])
+    return spread(np.maximum(widths[misfits.argmin(axis=1)], least) ** -6.0, size * _BATCH, count)
+
+
+def smooth(
+    fixes: Stretches, linked: Array, jerks: Array, rests: Array, halts: Array
+) -> tuple[Array, Array]:
+    """Positions and velocities, from a spline through each run of `linked` steps.
+
+    It begins or ends exactly at a fix marked in `rests`, and with no speed if also in `halts`.
+    """
+    waits = fixes.waits / fixes.tick
+    starts = np.ones(len(fixes) + 1, bool)
+    starts[1:-1] = ~linked
+    bounds = starts.nonzero()[0]
+    covariances = np.empty((len(fixes), 5))
+    positions, velocities = np.empty(fixes.positions.shape), np.empty(fixes.positions.shape)
+    _predict_covariances(waits, bounds, jerks, rests, halts, covariances)
+    _smooth_axes(waits, bounds, fixes.positions, rests, halts, covariances, positions, velocities)
+    velocities /= fixes.tick
+    return positions, velocities
+
+
+@inline
+def _advance(
+    xx: float, xv: float, xa: float, vv: float, va: float, aa: float, h: float, jerk: float
+) -> tuple[float, float, float, float, float, float]:
+    """Covariances of position x, velocity v and acceleration a: a fix is seen, and `h` passes."""
+    share = 1 / (xx + 1)
+    vv, va, aa = vv - xv * xv * share, va - xv * xa * share, aa - xa * xa * share
+    xx, xv, xa = xx * share, xv * share, xa * share
+    half = h * h / 2
+    new_xa, new_va = xa + h * va + half * aa, va + h * aa
+    row_v = xv + h * vv + half * va
+    return (
+        xx + h * xv + half * xa + h * row_v + half * new_xa + jerk * (h * half * half / 5),
+        row_v + h * new_xa + jerk * (half * half / 2),
+        new_xa + jerk * (h * half / 3),
+        vv + h * va + h * new_va + jerk * (h * h * h / 3),
+        new_va + jerk * half,
+        aa + jerk * h,
     )
-    settled = np.arange(count) - np.repeat(bounds[:-1], np.diff(bounds)) >= 3
-    variance = max(squares / max(dimension * np.count_nonzero(settled), 1), np.finfo(float).tiny)
-    misfit = np.log(variance * (covariances[settled, 0] + 1)).sum()
-    return Smoothed(positions, velocities / tick, float(misfit))
+
+
+# Where each quantity starts in the bank of filters, which holds it for every width in turn.
+_XX, _XV, _XA, _VV, _VA, _AA, _SHARE, _END = (n * _WIDTHS for n in range(1, 9))
+_V, _A = _WIDTHS, 2 * _WIDTHS
 
 
 @loop
-def _predict_covariances(waits: Array, bounds: Array, jerk: float, out: Array) -> None:
-    """Covariances of position x, velocity v and acceleration a before each fix is seen."""
-    for stretch in range(len(bounds) - 1):
-        xx = vv = aa = _UNKNOWN
+def _try_widths(
+    axes: Axes, waits: Array, linked: Array, seen: Array, bank: Array, states: Array, sums: Array
+) -> None:
+    """Filter at every width. A batch's row of `sums` gets each width's sum of squared innovations,
+    then each one's product of their variances, then the number of fixes that count.
+    """
+    # Loops of a constant length would be unrolled, and then not vectorised.
+    age, widths = 0, states.shape[1] // _ORDER
+    for i in range(len(seen)):
+        age = age + 1 if i and linked[i - 1] else 0
+        h, row = waits[i] if i < len(waits) else 0.0, sums[i // _BATCH]
+        if age == 0:
+            for j in range(_XX, _SHARE):
+                bank[j] = _UNKNOWN if j < _XV or _VV <= j < _VA or j >= _AA else 0.0
+            for axis in range(len(axes)):
+                for j in range(states.shape[1]):
+                    states[axis, j] = seen[i, axis] if j < _V else 0.0
+        counts = 1.0 if age >= _ORDER else 0.0
+        row[2 * _WIDTHS] += counts
+        for j in range(widths):
+            bank[_SHARE + j] = 1 / (bank[_XX + j] + 1)
+            variance = 1 + counts * (bank[_XX + j] if bank[_XX + j] < _VAGUE else _VAGUE)
+            row[_WIDTHS + j] = variance * (row[_WIDTHS + j] if i % _BATCH else 1.0)
+        for axis in range(len(axes)):
+            state, fix = states[axis], seen[i, axis]
+            for j in range(widths):
+                miss = fix - state[j]
+                error = miss * bank[_SHARE + j]
+                row[j] += counts * error * miss
+                v, a = state[_V + j] + bank[_XV + j] * error, state[_A + j] + bank[_XA + j] * error
+                state[j] = fix - error + h * v + h * h / 2 * a
+                state[_V + j], state[_A + j] = v + h * a, a
+        for j in range(widths):
+            xx, xv, xa = bank[_XX + j], bank[_XV + j], bank[_XA + j]
+            vv, va, aa = bank[_VV + j], bank[_VA + j], bank[_AA + j]
+            xx, xv, xa, vv, va, aa = _advance(xx, xv, xa, vv, va, aa, h, bank[j])
+            bank[_XX + j], bank[_XV + j], bank[_XA + j] = xx, xv, xa
+            bank[_VV + j], bank[_VA + j], bank[_AA + j] = vv, va, aa
+
+
+@loop
+def _predict_covariances(
+    waits: Array, bounds: Array, jerks: Array, rests: Array, halts: Array, out: Array
+) -> None:
+    """The covariances before each fix is seen."""
+    for piece in range(len(bounds) - 1):
+        start, stop = bounds[piece], bounds[piece + 1]
+        xx, vv, aa = _UNKNOWN * (not rests[start]), _UNKNOWN * (not halts[start]), _UNKNOWN
         xv = xa = va = 0.0
-        for i in range(bounds[stretch], bounds[stretch + 1]):
+        for i in range(start, stop):
             out[i, 0], out[i, 1], out[i, 2], out[i, 3], out[i, 4] = xx, xv, xa, vv, va
-            share = 1 / (xx + 1)
-            vv, va, aa = vv - xv * xv * share, va - xv * xa * share, aa - xa * xa * share
-            xx, xv, xa = xx * share, xv * share, xa * share
-            h = waits[i]
-            half = h * h / 2
-            new_xa, new_va = xa + h * va + half * aa, va + h * aa
-            row_v = xv + h * vv + half * va
-            xx += h * xv + half * xa + h * row_v + half * new_xa + jerk * h * half * half / 5
-            xv = row_v + h * new_xa + jerk * half * half / 2
-            vv += h * va + h * new_va + jerk * h * h * h / 3
-            xa, va, aa = new_xa + jerk * h * half / 3, new_va + jerk * half, aa + jerk * h
+            if i + 1 < stop:
+                xx, xv, xa, vv, va, aa = _advance(xx, xv, xa, vv, va, aa, waits[i], jerks[i])
 
 
 @loop
-def _smooth_axis(
-    waits: Array, bounds: Array, seen: Array, axis: int, cov: Array, xs: Array, vs: Array
-) -> float:
-    """Filter forwards, then correct backwards. Returns the sum of squared, scaled innovations."""
-    squares = 0.0
-    for stretch in range(len(bounds) - 1):
-        start, stop = bounds[stretch], bounds[stretch + 1]
-        x, v, a = seen[start, axis], 0.0, 0.0
-        for i in range(start, stop):
-            xs[i, axis], vs[i, axis] = x, v
-            error = (seen[i, axis] - x) / (cov[i, 0] + 1)
-            squares += error * (seen[i, axis] - x) if i >= start + 3 else 0.0
-            x, v, a = x + cov[i, 0] * error, v + cov[i, 1] * error, a + cov[i, 2] * error
-            h = waits[i]
-            x, v = x + h * v + h * h / 2 * a, v + h * a
-        x = v = a = 0.0  # now the pull of the later fixes on each part of the state
-        for i in range(stop - 1, start - 1, -1):
-            h = waits[i]
-            v, a = v + h * x, a + h * v + h * h / 2 * x
-            x = (x + seen[i, axis] - xs[i, axis] - cov[i, 1] * v - cov[i, 2] * a) / (cov[i, 0] + 1)
-            xs[i, axis] += cov[i, 0] * x + cov[i, 1] * v + cov[i, 2] * a
-            vs[i, axis] += cov[i, 1] * x + cov[i, 3] * v + cov[i, 4] * a
-    return squares
+def _smooth_axes(
+    waits: Array,
+    bounds: Array,
+    seen: Array,
+    rests: Array,
+    halts: Array,
+    cov: Array,
+    xs: Array,
+    vs: Array,
+) -> None:
+    """Filter forwards, then correct backwards."""
+    for piece in range(len(bounds) - 1):
+        start, last = bounds[piece], bounds[piece + 1] - 1
+        for axis in range(seen.shape[1]):
+            x, v, a = seen[start, axis], 0.0, 0.0
+            for i in range(start, last):
+                xs[i, axis], vs[i, axis] = x, v
+                error, h = (seen[i, axis] - x) * (1 / (cov[i, 0] + 1)), waits[i]
+                x, v, a = x + cov[i, 0] * error, v + cov[i, 1] * error, a + cov[i, 2] * error
+                x, v = x + h * v + h * h / 2 * a, v + h * a
+            xs[last, axis], vs[last, axis] = x, v
+            # From here on x, v and a are the pull of the later fixes on each part of the state.
+            miss, xx, xv, vv = seen[last, axis] - x, cov[last, 0], cov[last, 1], cov[last, 3]
+            if halts[last] and last > start + 1:
+                scale = 1 / (xx * vv - xv * xv)
+                x, v = (vv * miss + xv * v) * scale, -(xv * miss + xx * v) * scale
+            else:
+                x, v = miss / (xx + (last == start or not rests[last])), 0.0
+            a = 0.0
+            for i in range(last, start - 1, -1):
+                if i < last:
+                    h = waits[i]
+                    v, a = v + h * x, a + h * v + h * h / 2 * x
+                    x += seen[i, axis] - xs[i, axis] - cov[i, 1] * v - cov[i, 2] * a
+                    x *= 1 / (cov[i, 0] + 1)
+                xs[i, axis] += cov[i, 0] * x + cov[i, 1] * v + cov[i, 2] * a
+                vs[i, axis] += cov[i, 1] * x + cov[i, 3] * v + cov[i, 4] * a
+            if rests[last]:  # exactly, whatever the rounding
+                xs[last, axis] = seen[last, axis]
+
+
+@loop
+def limit_velocities(
+    axes: Axes, waits: Array, positions: Array, joined: Array, velocities: Array
+) -> None:
+    """Mend the velocities from which a cubic Hermite curve would loop, or pass the next fix."""
+    late = 0.0
+    for i in range(len(positions)):
+        # The steps before and after the fix. At the end of a stretch one stands for both.
+        before = i - 1 if i > 0 and joined[i - 1] else i
+        after = i if i < len(joined) and joined[i] else before
+        early = late if before < i else -1.0
+        late = distance(axes, positions, after, positions, after + 1) / waits[after]
+        early = late if early < 0 else early
+        square = arriving = leaving = 0.0
+        for axis in range(len(axes)):
+            own = velocities[i, axis]
+            square += own * own
+            arriving += own * (positions[before + 1, axis] - positions[before, axis])
+            leaving += own * (positions[after + 1, axis] - positions[after, axis])
+        fastest = _MONOTONE * min(early, late)
+        if arriving < 0 or leaving < 0:  # it points backwards: take the steps' harmonic mean
+            for axis in range(len(axes)):
+                first = (positions[before + 1, axis] - positions[before, axis]) / waits[before]
+                second = (positions[after + 1, axis] - positions[after, axis]) / waits[after]
+                velocities[i, axis] = (late * first + early * second) / (early + late)
+        elif square > fastest * fastest:
+            for axis in range(len(axes)):
+                velocities[i, axis] *= fastest / math.sqrt(square)

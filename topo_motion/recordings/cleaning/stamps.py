@@ -1,66 +1,51 @@
-"""Faults of the clock: stamps that repeat, rewind or skip, and positions held between fixes."""
+"""Faults of the clock: stamps that repeat, rewind or bunch, and positions held between fixes."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from topo_motion.arrays import Array, directions
-from topo_motion.recordings.cleaning.stretches import Stretches
+from topo_motion.arrays import Array
+from topo_motion.recordings.cleaning.gaps import LONG_WAIT, SHORTEST_GAP
+from topo_motion.recordings.cleaning.stretches import Stretches, within
 
+_SYSTEMATIC = 0.3  # share of the stamps; a fault this common is how the logger works
 _LONGEST_STUMBLE = 10  # fixes; a clock that stays behind for longer has restarted
-_SHORTEST_GAP, _LONGEST_BATCH = 0.5, 1.5  # seconds
-_STRAIGHT = 0.9  # the cosine between two steps, with room for noise
+_LONGEST_BATCH = 1.5  # seconds; drivers hand over their buffer at least once a second
+_HURRIED = 0.2  # share of the mean wait; fixes stamped closer than this arrived together
+_WHOLE_STEP = 0.4  # share of the usual step; a hurried fix this far on was measured later
+_FARTHEST = 1e15  # metres; loggers write the largest float for "unknown"
 
 
 def order_stamps(fixes: Stretches) -> None:
     """Make time rise strictly. A restarted clock begins a new stretch, and loses nothing."""
-    if np.mean(np.diff(fixes.t) < 0) > 0.3:  # newest first, or in no order
-        fixes.select(np.argsort(fixes.t, kind="stable"))
-    _drop_held_positions(fixes)
-    if (np.diff(fixes.t) < 0).any():
-        _undo_rewinds(fixes)
+    if rewinds := np.count_nonzero(fixes.waits < 0):
+        if rewinds > _SYSTEMATIC * len(fixes.waits):  # newest first, or in no order
+            fixes.select(np.argsort(fixes.t, kind="stable"))
+        else:
+            _undo_rewinds(fixes)
+    if max(fixes.positions.max(initial=0), -fixes.positions.min(initial=0)) > _FARTHEST:
+        fixes.drop_fault(np.abs(fixes.positions).max(axis=1) > _FARTHEST, "out of range")
+    if np.count_nonzero(fixes.steps) < len(fixes.steps):
+        _drop_held_positions(fixes)
     if len(fixes) > 2:
         _merge_batches(fixes)
-    repeated = np.r_[False, np.diff(fixes.t) <= 0]
-    if repeated.mean() > 0.3 and np.count_nonzero(~repeated) > 2:
-        _spread_over_ticks(fixes, np.flatnonzero(~repeated))
-    else:
-        fixes.drop(repeated, "repeated stamp")
-
-
-def gap_limits(fixes: Stretches) -> tuple[float, float]:
-    """The longest waits between fixes that a curve may be drawn across: anywhere, and on straights.
-
-    The second is longer for a logger that saves a fix only when the way turns.
-    """
-    waits = np.diff(fixes.t)
-    usual, long = np.quantile(waits, [0.5, 0.9])
-    anywhere = max(2.5 * usual, 1.5 * min(long, 4 * usual), _SHORTEST_GAP)
-    # Such a logger waits equally long several times in a row, which dropouts do not.
-    repeated = waits[1:][(waits[1:] > anywhere) & (np.abs(np.diff(waits)) < 0.05 * waits[1:])]
-    habit = min(np.median(repeated), 12 * usual) if len(repeated) >= 5 else 0.0
-    return float(anywhere), float(1.2 * habit)
-
-
-def find_gaps(fixes: Stretches, anywhere: float, on_straights: float) -> Array:
-    """For each step, whether the wait was too long to tell the way driven."""
-    waits = np.diff(fixes.t)
-    gaps = waits > anywhere
-    if on_straights > anywhere and len(waits) > 2:
-        ways = directions(np.diff(fixes.positions, axis=0))
-        straight = np.einsum("ij,ij->i", ways[1:], ways[:-1]) > _STRAIGHT
-        gaps[1:-1] &= ~(straight[1:] & straight[:-1] & (waits[1:-1] <= on_straights))
-    return gaps
+    if np.count_nonzero(fixes.waits <= 0):
+        repeated = np.r_[False, fixes.waits <= 0]
+        if repeated.mean() > _SYSTEMATIC and np.count_nonzero(~repeated) > 2:
+            _spread_over_ticks(fixes, np.flatnonzero(~repeated))
+        else:
+            fixes.drop(repeated, "repeated stamp")
 
 
 def _merge_batches(fixes: Stretches) -> None:
     """Fixes that were stamped on arriving together, a whole step apart, get their first stamp."""
-    waits = np.diff(fixes.t)
-    hurried = waits < 0.2 * np.minimum(waits, _LONGEST_BATCH).mean()
-    if not 0.3 < hurried.mean() < 1 or np.median(waits[~hurried]) > _LONGEST_BATCH:
+    waits = fixes.waits
+    hurried = waits < _HURRIED * np.minimum(waits, _LONGEST_BATCH).sum() / len(waits)
+    if not _SYSTEMATIC * len(waits) < np.count_nonzero(hurried) < len(waits):
         return
-    if np.median(fixes.steps[hurried]) > 0.4 * np.median(fixes.steps[~hurried]):
-        fixes.t = np.maximum.accumulate(np.where(np.r_[False, hurried], -np.inf, fixes.t))
+    whole = np.median(fixes.steps[hurried]) > _WHOLE_STEP * np.median(fixes.steps[~hurried])
+    if whole and np.median(waits[~hurried]) <= _LONGEST_BATCH:
+        fixes.restamp(np.maximum.accumulate(np.where(np.r_[False, hurried], -np.inf, fixes.t)))
 
 
 def _undo_rewinds(fixes: Stretches) -> None:
@@ -75,29 +60,53 @@ def _undo_rewinds(fixes: Stretches) -> None:
     early[1:-1] = (t[:-2] < t[2:]) & (t[2:] < t[1:-1])
     fixes.drop(early, "rewinding stamp")
 
-    t, stale = fixes.t, np.zeros(len(fixes), bool)
-    steps = np.diff(t)
-    restarted = np.zeros(len(steps), bool)
-    for last in np.flatnonzero(steps < 0):
+    t, waits = fixes.t, fixes.waits
+    stale, restarted = np.zeros(len(t), bool), np.zeros(len(waits), bool)
+    for last in np.flatnonzero(waits < 0):
         if not stale[last]:
             caught_up = t[last + 1 : last + 2 + _LONGEST_STUMBLE] > t[last]
             stale[last + 1 : last + 1 + caught_up.argmax()] = True
             restarted[last] = not caught_up.any()
-    fixes.t = t + np.r_[0, np.cumsum(np.where(restarted, np.median(np.abs(steps)) - steps, 0))]
-    fixes.split(restarted)
+    if restarted.any():
+        shifts = np.where(restarted, np.median(np.abs(waits)) - waits, 0)
+        fixes.restamp(t + np.r_[0, np.cumsum(shifts)])
+        fixes.joined &= ~restarted
     fixes.drop(stale, "rewinding stamp")
 
 
 def _drop_held_positions(fixes: Stretches) -> None:
-    held = np.r_[False, fixes.steps == 0]
-    if held.any():
-        firsts = np.flatnonzero(~held)
-        rows = np.diff(np.r_[firsts, len(fixes)])
-        seconds = np.diff(np.r_[fixes.t[firsts], fixes.t[-1]])
-        long = seconds > max(2.5 * np.median(seconds), _SHORTEST_GAP) if len(rows) > 1 else [True]
-        standing = held & np.repeat(long, rows)
-        fixes.drop(standing, "standing")
-        fixes.drop(held[~standing], "held position")
+    """Drop repeats of a position, but for the one at which a vehicle that stood there left."""
+    t, repeat = fixes.t, np.r_[False, (fixes.steps == 0) & fixes.joined]
+    firsts = np.flatnonzero(~repeat)
+    ends = np.r_[firsts[1:], len(t)]
+    seconds = t[np.minimum(ends, len(t) - 1)] - t[firsts]  # for which each position was given
+    leaps = np.r_[fixes.steps[firsts[1:] - 1], 0.0]
+    holds = np.flatnonzero((ends - firsts > 1) & (seconds > SHORTEST_GAP))
+
+    # The receiver's own pace, and the vehicle's speed, just before and after each hold. A slow
+    # vehicle crosses the two axes' last digits in turn, so the pace is the longer of two waits.
+    given = np.r_[0.0, 0.0, seconds[:-1], 0.0, 0.0, 0.0]
+    sides = np.maximum(given[:-1], given[1:])[np.array([holds, holds + 3])]
+    pace = np.where(sides > 0, sides, np.inf).min(axis=0)
+    pace[np.isinf(pace)] = fixes.tick
+    long = seconds[holds] > LONG_WAIT * pace
+    holds, pace = holds[long], pace[long]
+    speeds = np.r_[0.0, leaps / np.maximum(seconds, np.finfo(float).eps), 0.0]
+    # After standing, the next fix is one wait's driving away. A receiver that froze catches up
+    # by the whole hold's driving. The geometric mean of the two tells them apart.
+    speed = np.maximum(speeds[holds], speeds[holds + 2])
+    stood = leaps[holds] <= speed * np.sqrt(pace * seconds[holds])
+
+    first, end = firsts[holds], ends[holds]
+    frozen = within(first[~stood] + 1, end[~stood], len(t))
+    standing = within(first[stood] + 1, end[stood], len(t))
+    left = np.where(end < len(t), t[first] + seconds[holds] - pace - fixes.tick / 2, np.inf)
+    departures = np.clip(np.searchsorted(t, left), first + 1, end - 1)[stood]
+    standing[departures] = repeat[departures] = False
+    if frozen.any():
+        fixes.faults.append((t[frozen], fixes.positions[frozen], "held position"))
+    fixes.drop(standing, "standing")
+    fixes.drop(repeat[~standing], "held position")
 
 
 def _spread_over_ticks(fixes: Stretches, firsts: Array) -> None:
@@ -108,4 +117,4 @@ def _spread_over_ticks(fixes: Stretches, firsts: Array) -> None:
     spacing = np.minimum(np.r_[waits, tick], tick) / np.maximum(counts, usual)
     place = np.arange(len(fixes)) - np.repeat(firsts, counts)
     place[: counts[0]] += int(max(usual - counts[0], 0))  # the log began late in its first tick
-    fixes.t = fixes.t + place * np.repeat(spacing, counts)
+    fixes.restamp(fixes.t + place * np.repeat(spacing, counts))

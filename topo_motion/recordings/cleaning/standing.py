@@ -1,83 +1,224 @@
-"""Standing time, with the drift of a parked receiver."""
+"""Stops: where the vehicle stood, and the two fixes at rest that stand for each."""
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from topo_motion.arrays import Array, lengths, weighted_quantile
-from topo_motion.recordings.cleaning.stretches import Stretches
+from topo_motion.arrays import Array, lengths
+from topo_motion.compiled import loop
+from topo_motion.recordings.cleaning.gaps import SAME_PLACE
+from topo_motion.recordings.cleaning.smoothing import choose_jerks, smooth
+from topo_motion.recordings.cleaning.stretches import (
+    Axes,
+    Stretches,
+    distance,
+    runs,
+    step_lengths,
+    within,
+)
 
-_WINDOWS = (4.0, 16.0, 64.0)  # seconds
-_STEADY, _STEADY_WINDOW = 0.1, 40.0  # the relative deviation of speed over these seconds
-_STILL, _SLOW = 0.02, 0.3  # shares of the typical speed
-
-
-def typical_speed(speeds: Array) -> float:
-    """A median weighted by the square of speed, which hours of parking do not move."""
-    sample = speeds[:: 1 + len(speeds) // 20_000]
-    return weighted_quantile(sample, np.minimum(sample, np.quantile(sample, 0.995)) ** 2, 0.5)
-
-
-def _steady(t: Array, speeds: Array, rows: Array) -> Array:
-    """Whether the speed holds for a while before or after each row. That of drift does not."""
-    sums = [np.r_[0, np.cumsum(speeds**power)] for power in (1, 2)]
-    steady = np.zeros(len(rows), bool)
-    for before, after in ((_STEADY_WINDOW, 0), (0, _STEADY_WINDOW)):
-        first, stop = (
-            np.searchsorted(t, t[rows] - before),
-            np.searchsorted(t, t[rows] + after, "right"),
-        )
-        total, squares = (each[stop] - each[first] for each in sums)
-        steady |= (stop - first > 5) & (squares * (stop - first) < (1 + _STEADY**2) * total**2)
-    return steady
-
-
-def find_standing(fixes: Stretches, speeds: Array) -> Array:
-    """Which smoothed fixes are all but still, or wander slowly and get nowhere."""
-    typical = typical_speed(speeds)
-    standing = speeds <= _STILL * typical
-    slow = np.flatnonzero(speeds < _SLOW * typical)
-    steady = np.zeros(len(fixes), bool)
-    steady[slow] = _steady(fixes.t, speeds, slow)
-    slow = slow[~steady[slow]]
-    odometer = np.r_[0, np.cumsum(fixes.steps)]
-    for window in (*_WINDOWS, *(-seconds for seconds in _WINDOWS)):
-        other = np.minimum(np.searchsorted(fixes.t, fixes.t[slow] + window), len(fixes) - 1)
-        driven = np.abs(odometer[other] - odometer[slow])
-        gained = lengths(fixes.positions[other] - fixes.positions[slow])
-        seconds = np.abs(fixes.t[other] - fixes.t[slow])
-        nowhere = (gained < 0.4 * driven) & (gained < typical * seconds / 12)
-        # Much faster than the rest of the window is the drive that led to the parking place.
-        alike = (driven < _SLOW * typical * seconds) & (speeds[slow] * seconds < 2.5 * driven)
-        standing[slow] |= nowhere & alike
-
-    # Drift leaves short, slow scraps between the parts found so far.
-    starts = np.r_[0, np.flatnonzero(standing[1:] != standing[:-1]) + 1]
-    counts = np.diff(np.r_[starts, len(fixes)])
-    lows, highs = (f.reduceat(fixes.positions, starts) for f in (np.minimum, np.maximum))
-    short = lengths(highs - lows) < typical
-    crawling = np.add.reduceat(speeds, starts) < 0.7 * _SLOW * typical * counts
-    unsteady = np.add.reduceat(steady, starts, dtype=int) < 0.8 * counts
-    return standing | np.repeat(short & crawling & unsteady, counts)
+_REACH = 4.0  # seconds; driving is nearby as far as it would get in this time
+_STILL = 0.04  # share of the speed nearby; drift in a short stop stays below it
+_SHORTEST_STOP = 0.3  # seconds; a briefer halt is a turning point, which the spline follows
+_CREEP = 0.25  # seconds of the driving nearby; a stop that gets further in a line is a creep
+_DIRECT = 0.7  # distance gained over distance travelled, above which the motion gets somewhere
+_SHORTEST_WANDER = 8.0  # seconds; in less, drift cannot be told from a manoeuvre
+_SLOW = 0.5  # share of the speed nearby, below which drift stays and from which a stop is abrupt
+_DRIFT_SPEED = 2.0  # medians of the drift's speed; what is faster is arriving or leaving
+_DRIFT_RADIUS = 3.0  # root mean squares of a stop's scatter; no trip stays within this
+_SHORTEST_TRIP = 1.0  # seconds; no vehicle sets off and stops again in less
+_SURE_SECONDS, _SURE_FIXES = 60.0, 48  # in so long a spell, any driving would have shown
+_LONGEST_LINK = 1000  # ticks; across a longer wait the spline loses its precision
+_FADE = 10.0  # offsets; the drift at a stop's end is taken out of the driving over this distance
 
 
-def keep_stops(fixes: Stretches, velocities: Array, standing: Array) -> Array:
-    """Replace each run of standing fixes by its first and last, at rest in one place.
+def smooth_with_stops(fixes: Stretches, strides: Array) -> tuple[Array, Array]:
+    """Leave two fixes of each stop, and return the smoothed positions and velocities of all.
 
-    Returns the velocities of the fixes that are left.
+    `strides` is nonzero for the steps that are plainly driving.
     """
-    # A logger that was silent while the vehicle stood resumes where it left off.
-    steps = fixes.steps
-    waits, speeds = np.diff(fixes.t), lengths(velocities)
-    silent = ~fixes.joined & (waits > 1) & (steps < _STILL * typical_speed(speeds) * waits)
-    standing = standing | np.r_[silent, False] | np.r_[False, silent]
-    fixes.stretch = np.r_[0, np.cumsum(~fixes.joined & ~silent)]
-    within = standing[1:] & standing[:-1] & fixes.joined
-    starts = np.flatnonzero(np.r_[True, ~within])
-    counts = np.diff(np.r_[starts, len(fixes)])
-    means = np.add.reduceat(fixes.positions, starts) / counts[:, None]
-    fixes.positions = np.repeat(means, counts, axis=0)
-    driven = np.bincount(fixes.stretch, ~standing)[fixes.stretch] > 0
-    surplus = (np.r_[False, within] & np.r_[within, False]) | ~driven
-    fixes.drop(surplus, "standing")
-    return np.where(standing[:, None], 0.0, velocities)[~surplus]
+    linked, none = (
+        fixes.joined & (fixes.waits < _LONGEST_LINK * fixes.tick),
+        np.zeros(len(fixes), bool),
+    )
+    jerks = choose_jerks(fixes, linked, strides)
+    positions, velocities = smooth(fixes, linked, jerks, none, none)
+    steps = step_lengths(positions)
+    speeds, nearby = steps / fixes.waits, np.zeros(len(steps))
+    _nearby_speeds(fixes.axes, positions, speeds, fixes.joined, nearby)
+    still = _halted(fixes, positions, steps, speeds, nearby)
+    _add_wandering(fixes, strides, speeds, nearby, still)
+    if not np.count_nonzero(still):
+        return positions, velocities
+
+    # Drift leaves scraps of motion between the parts found so far.
+    arrivals, departures = runs(still)
+    places, radii = _places(fixes, arrivals, departures)
+    _absorb_scraps(
+        fixes.axes, fixes.t, positions, fixes.joined, arrivals, departures, places, radii, still
+    )
+    arrivals, departures = runs(still)
+    places, _ = _places(fixes, arrivals, departures)
+
+    shifted = _without_drift(fixes.positions, positions, steps, arrivals, departures, places)
+    rests, halts = none, none.copy()
+    rests[arrivals] = rests[departures] = True
+    # A log may go from full speed to rest between two fixes. The spline would ring there.
+    before, after = np.maximum(arrivals - 1, 0), np.minimum(departures, len(steps) - 1)
+    halts[arrivals], halts[departures] = (speeds[at] < _SLOW * nearby[at] for at in (before, after))
+
+    driven = np.zeros(len(fixes) + 1, bool)
+    driven[1:-1] = fixes.joined & ~still
+    parked = ~driven[arrivals] & ~driven[departures + 1]  # for the whole of its stretch
+    standing = within(arrivals + ~parked, departures + parked, len(fixes))
+    fixes.positions = shifted
+    fixes.drop(standing, "standing")
+    if not len(fixes):
+        return fixes.positions, fixes.positions.copy()
+    kept = (~standing).nonzero()[0]
+    linked = fixes.joined & (linked & ~still)[kept[:-1]]
+    positions, velocities = smooth(fixes, linked, jerks[kept], rests[kept], halts[kept])
+    velocities[rests[kept]] = 0.0
+    return positions, velocities
+
+
+def _halted(
+    fixes: Stretches, positions: Array, steps: Array, speeds: Array, nearby: Array
+) -> Array:
+    """The steps that are all but still beside the driving nearby, or exactly still."""
+    still = (speeds < _STILL * nearby) & (steps < SAME_PLACE * nearby)
+    still |= fixes.steps == 0
+    still &= fixes.joined
+    if not np.count_nonzero(still):
+        return still
+    starts, stops = runs(still)
+    gained = lengths(positions[stops] - positions[starts])
+    travelled = np.add.reduceat(steps * still, starts)
+    longest = np.maximum.reduceat(fixes.waits * still, starts)
+    seconds = fixes.t[stops] - fixes.t[starts]
+    creeps = (gained > _CREEP * nearby[starts]) & (gained > _DIRECT * travelled)
+    silent = longest > seconds / 2
+    stood = (seconds >= _SHORTEST_STOP) & (silent | ~creeps)
+    return within(starts[stood], stops[stood], len(still))
+
+
+def _add_wandering(
+    fixes: Stretches, strides: Array, speeds: Array, nearby: Array, still: Array
+) -> None:
+    """Mark as `still` the spells with no sign of driving that get nowhere."""
+    if np.count_nonzero(strides) == len(strides):
+        return
+    starts, stops = runs(strides == 0)
+    long = (fixes.t[stops] - fixes.t[starts] >= _SHORTEST_WANDER) | (stops - starts == len(strides))
+    for start, stop in zip(starts[long].tolist(), stops[long].tolist(), strict=True):
+        joined, own = fixes.joined[start:stop], speeds[start:stop]
+        drift = np.partition(own, len(own) // 2)[len(own) // 2]
+        arrives, leaves = start > 0, stop < len(strides)
+        beside = max(nearby[start - 1] if arrives else 0.0, nearby[stop] if leaves else 0.0)
+        if (arrives or leaves) and drift > _SLOW * beside:
+            continue
+        slow = (own <= _DRIFT_SPEED * drift).nonzero()[0]
+        low, high = slow[0] if arrives else 0, slow[-1] + 1 if leaves else len(own)
+        part, joined = slice(start + low, start + high), joined[low:high]
+        # In a short spell slow driving may show no sign, so it must keep to one place.
+        own = fixes.positions[start + low : start + high + 1]
+        short = high - low < _SURE_FIXES or fixes.t[part.stop] - fixes.t[part.start] < _SURE_SECONDS
+        if (
+            (arrives or leaves)
+            and short
+            and lengths(own - own.mean(axis=0)).max() > SAME_PLACE * beside
+        ):
+            continue
+        gained = joined @ (own[1:] - own[:-1])
+        if math.sqrt(gained @ gained) <= _DIRECT * (joined @ fixes.steps[part]):
+            still[part] |= joined
+
+
+def _places(fixes: Stretches, arrivals: Array, departures: Array) -> tuple[Array, Array]:
+    """Each stop's mean position over time, and the root mean square of the distances from it."""
+    counts = departures - arrivals
+    starts = counts.cumsum() - counts
+    at = np.arange(counts.sum()) + (arrivals - starts).repeat(counts)  # the steps of all stops
+    first = fixes.positions[arrivals]
+    early, late = (
+        fixes.positions.take(i, axis=0) - first.repeat(counts, axis=0) for i in (at, at + 1)
+    )
+    weights = fixes.waits[at] / (2 * (fixes.t[departures] - fixes.t[arrivals])).repeat(counts)
+    means = np.add.reduceat((early + late) * weights[:, None], starts)
+    squares = np.add.reduceat((lengths(early) ** 2 + lengths(late) ** 2) * weights, starts)
+    return first + means, np.sqrt(np.maximum(squares - lengths(means) ** 2, 0))
+
+
+def _without_drift(
+    raw: Array, positions: Array, steps: Array, arrivals: Array, departures: Array, places: Array
+) -> Array:
+    """The fixes, with the driving beside each stop shifted to meet its place without a kink."""
+    shifted, odometer = raw.copy(), np.r_[0.0, steps.cumsum()]
+    neighbours = np.r_[0, departures[:-1]], np.r_[arrivals[1:], len(raw) - 1]
+    for edges, ends, way in zip((arrivals, departures), neighbours, (-1, 1), strict=True):
+        offsets = places - positions[edges]
+        reach = np.minimum(_FADE * lengths(offsets), np.abs(odometer[ends] - odometer[edges]))
+        last = odometer.searchsorted(odometer[edges] + way * reach) - (way > 0)
+        counts = np.clip(way * (last - edges), 0, way * (ends - edges)) * (reach > 0)
+        stop = np.arange(len(edges)).repeat(counts)
+        at = edges[stop] + way * (1 + np.arange(len(stop)) - (counts.cumsum() - counts)[stop])
+        faded = (odometer[at] - odometer[edges[stop]]) / reach[stop]
+        shifted[at] += offsets[stop] * (1 + np.cos(np.pi * faded))[:, None] / 2
+    shifted[arrivals] = shifted[departures] = places
+    return shifted
+
+
+@loop
+def _nearby_speeds(
+    axes: Axes, positions: Array, speeds: Array, joined: Array, nearby: Array
+) -> None:
+    """The speed of the driving that leads to or from each step, less for being further away.
+
+    It fades with distance and not with time, so it lasts through a stop of any length.
+    """
+    for way in range(2):
+        top, anchor = 0.0, 0
+        for n in range(len(speeds)):
+            i = len(speeds) - 1 - n if way else n
+            faded = 0.0
+            if not joined[i]:
+                top = 0.0
+            elif speeds[i] < top:
+                faded = top - distance(axes, positions, i, positions, anchor) / _REACH
+            if joined[i] and speeds[i] >= faded:
+                top, anchor, faded = speeds[i], i, speeds[i]
+            nearby[i] = max(nearby[i], faded)
+
+
+@loop
+def _absorb_scraps(
+    axes: Axes,
+    t: Array,
+    positions: Array,
+    joined: Array,
+    arrivals: Array,
+    departures: Array,
+    places: Array,
+    radii: Array,
+    still: Array,
+) -> None:
+    """Mark as `still` what leads from a stop to another, or to an end, and is no trip."""
+    for stop in range(len(arrivals)):
+        for side in range(2):
+            way = 2 * side - 1
+            begun = departures[stop] if side else arrivals[stop]
+            step = edge = begun + side - 1
+            while 0 <= step < len(still) and joined[step]:
+                away = (
+                    distance(axes, positions, step + side, places, stop)
+                    > _DRIFT_RADIUS * radii[stop]
+                )
+                if away and abs(t[step + side] - t[begun]) > _SHORTEST_TRIP:
+                    break
+                step += way
+                if not 0 <= step < len(still) or not joined[step] or still[step]:
+                    while edge != step:
+                        still[edge] = True
+                        edge += way

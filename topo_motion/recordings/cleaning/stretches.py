@@ -1,51 +1,140 @@
-"""The fixes of a recording while it is being cleaned."""
+"""The fixes of a recording while it is being cleaned, and what is usual near each."""
 
 from __future__ import annotations
 
-from collections import Counter
+import math
 
 import numpy as np
 
-from topo_motion.arrays import Array, lengths
+from topo_motion.arrays import Array
+from topo_motion.compiled import inline, loop
+
+_NEARBY_SECONDS = 60.0  # three of the longest bursts, so that no burst passes for the usual
+_NEARBY_FIXES = 64  # at least, for a steady median at low rates
+_SAMPLES = 31  # values that a median is taken from: it is then good to about 15%
+_SPREAD = np.arange(_SAMPLES)
+
+#: One entry an axis. A tuple's length is known when compiling, so loops over it are unrolled.
+Axes = tuple[int, ...]
 
 
 class Stretches:
-    """Times and positions in stretches of unbroken driving, and a count of what was dropped."""
+    """Times and positions in stretches of unbroken driving, and an account of what was dropped.
+
+    Step i leads from fix i to fix i + 1. `waits`, `steps` and `joined` have one entry a step.
+    """
 
     def __init__(self, t: Array, positions: Array) -> None:
-        self.t, self.positions = t, positions
+        # Another layout, or a read-only array, is another type to numba and would be compiled for.
+        self.t, self.positions = (np.require(a, float, ["C", "W"]) for a in (t, positions))
+        self.axes = (0,) * positions.shape[1]
         self.rows = np.arange(len(t))  # where each fix stands in the recording
-        self.stretch = np.zeros(len(t), np.int64)  # never decreases
-        self.dropped: Counter[str] = Counter()
+        self.joined = np.ones(max(len(t) - 1, 0), bool)  # whether the step was driven
+        self.dropped: dict[str, int] = {}
+        self.faults: list[tuple[Array, Array, str]] = []  # times, positions and reason
+        self._measure()
 
     def __len__(self) -> int:
         return len(self.t)
 
-    @property
-    def joined(self) -> Array:
-        """For each step from one fix to the next, whether it was driven."""
-        return self.stretch[1:] == self.stretch[:-1]
+    def _measure(self) -> None:
+        self.waits, self.steps = self.t[1:] - self.t[:-1], step_lengths(self.positions)
+        some = np.sort(self.waits[:: 1 + len(self.waits) // 1000 * 2])
+        self.tick = float(some[len(some) // 2]) if len(some) else 0.0  # the median wait
 
-    @property
-    def bounds(self) -> Array:
-        """Where each stretch starts, and last the number of fixes."""
-        return np.r_[0, np.flatnonzero(~self.joined) + 1, len(self)]
+    def numbers(self) -> Array:
+        """The number of each fix's stretch."""
+        numbers = np.zeros(len(self), np.intp)
+        (~self.joined).cumsum(out=numbers[1:])
+        return numbers
 
-    @property
-    def steps(self) -> Array:
-        return lengths(np.diff(self.positions, axis=0))
+    def restamp(self, t: Array) -> None:
+        self.t = t
+        self._measure()
 
     def select(self, order: Array) -> None:
-        self.t, self.rows, self.stretch = self.t[order], self.rows[order], self.stretch[order]
-        self.positions = self.positions.take(order, axis=0)
+        if self.joined.all():
+            self.joined = self.joined[: max(len(order) - 1, 0)]
+        else:
+            stretch = self.numbers()[order]
+            self.joined = stretch[1:] == stretch[:-1]
+        self.rows, self.positions = self.rows[order], self.positions.take(order, axis=0)
+        self.restamp(self.t[order])
 
     def drop(self, bad: Array, reason: str) -> None:
         """Remove the fixes marked `bad`; their neighbours stay joined."""
-        if bad.any():
-            self.dropped[reason] += int(np.count_nonzero(bad))
+        if count := int(np.count_nonzero(bad)):
+            self.dropped[reason] = self.dropped.get(reason, 0) + count
             self.select(np.flatnonzero(~bad))
 
-    def split(self, broken: Array) -> None:
-        """End a stretch at each step marked `broken`."""
-        if broken.any():
-            self.stretch[1:] += np.cumsum(broken)
+    def drop_fault(self, bad: Array, reason: str) -> None:
+        """As `drop`, and remember when and where, to tell the user."""
+        if np.count_nonzero(bad):
+            rows = np.flatnonzero(bad)
+            self.faults.append((self.t[rows], self.positions[rows], reason))
+            self.drop(bad, reason)
+
+    def usual(self, values: Array) -> Array:
+        """For each value the median of its minute or of a neighbouring one, if that is larger."""
+        count = len(values)
+        blocks = count // max(_NEARBY_FIXES, int(min(_NEARBY_SECONDS / self.tick, count)))
+        if blocks < 3:  # each would be the neighbour of all
+            sample = values[_SPREAD * count // _SAMPLES]
+            sample.sort()
+            return sample[_SAMPLES // 2, None].repeat(count)
+        size = count // blocks
+        sample = values[: blocks * size].reshape(blocks, size)[:, _SPREAD * size // _SAMPLES]
+        sample.sort()
+        return spread(with_neighbours(sample[:, _SAMPLES // 2], np.maximum), size, count)
+
+
+def spread(values: Array, size: int, count: int) -> Array:
+    """Each of `values` `size` times, and the last as often as makes `count` in all."""
+    out = np.empty(count)
+    whole = (len(values) - 1) * size
+    out[:whole].reshape(-1, size)[:], out[whole:] = values[:-1, None], values[-1]
+    return out
+
+
+def with_neighbours(values: Array, combine: np.ufunc) -> Array:
+    """Each row combined with the rows before and after it."""
+    combined = values.copy()
+    combine(combined[1:], values[:-1], out=combined[1:])
+    combine(combined[:-1], values[1:], out=combined[:-1])
+    return combined
+
+
+def runs(marked: Array) -> tuple[Array, Array]:
+    """Where each run of true values starts, and where it has ended."""
+    padded = np.zeros(len(marked) + 2, bool)
+    padded[1:-1] = marked
+    edges = (padded[1:] != padded[:-1]).nonzero()[0]
+    return edges[::2].copy(), edges[1::2].copy()
+
+
+def within(starts: Array, stops: Array, count: int) -> Array:
+    """Which of `count` places lie in one of the ranges, which are in order and do not overlap."""
+    edges = np.empty(2 * len(starts) + 2, np.intp)
+    edges[0], edges[1:-1:2], edges[2:-1:2], edges[-1] = 0, starts, stops, count
+    return np.repeat(np.arange(len(edges) - 1) % 2 == 1, edges[1:] - edges[:-1])
+
+
+def step_lengths(positions: Array) -> Array:
+    steps = np.empty(max(len(positions) - 1, 0))
+    _step_lengths((0,) * positions.shape[1], positions, steps)
+    return steps
+
+
+@inline
+def distance(axes: Axes, a: Array, i: int, b: Array, j: int) -> float:
+    """From row i of `a` to row j of `b`."""
+    total = 0.0
+    for axis in range(len(axes)):
+        total += (a[i, axis] - b[j, axis]) ** 2
+    return math.sqrt(total)
+
+
+@loop
+def _step_lengths(axes: Axes, positions: Array, steps: Array) -> None:
+    for i in range(len(steps)):
+        steps[i] = distance(axes, positions, i, positions, i + 1)

@@ -9,16 +9,24 @@ from functools import cached_property
 import numpy as np
 
 from topo_motion.arrays import Array, directions, lengths
-from topo_motion.recordings.cleaning.faults import drop_bursts, drop_spikes
-from topo_motion.recordings.cleaning.smoothing import smooth
-from topo_motion.recordings.cleaning.stamps import find_gaps, gap_limits, order_stamps
-from topo_motion.recordings.cleaning.standing import find_standing, keep_stops
-from topo_motion.recordings.cleaning.stretches import Stretches
+from topo_motion.recordings.cleaning.faults import FEWEST_FIXES, drop_faults
+from topo_motion.recordings.cleaning.gaps import HOLE, LONG_WAIT, find_gaps, long_waits
+from topo_motion.recordings.cleaning.progress import driving_strides
+from topo_motion.recordings.cleaning.smoothing import limit_velocities
+from topo_motion.recordings.cleaning.stamps import order_stamps
+from topo_motion.recordings.cleaning.standing import smooth_with_stops
+from topo_motion.recordings.cleaning.stretches import Stretches, runs, step_lengths, within
 from topo_motion.recordings.recording import Recording
 
-_SHORTEST_STRETCH = 5  # fixes
-_LONGEST_CLOSING = 1.2  # seconds
-_FARTHEST = 1e15  # loggers write the largest float for "unknown"
+_LONGEST_CLOSING = 1.2  # seconds; lap timers cut a log up to a fix of a 1 Hz receiver short
+_IN_LINE = 0.8  # the cosine between the closing step and the velocity at each of its ends
+_SHORTEST_LAP = 8.0  # closing steps
+_SHORTEST_SPELL = 1.0  # seconds; briefer faults are only counted
+_MOST_SPELLS = 20  # more would not be read
+_SCATTER_SHARE, _SCATTER_SAMPLES = 0.99, 5000  # of the fixes; enough of them for that quantile
+_AGREEMENT, _AGREEING = 0.1, 0.8  # a recorded velocity's relative error, and the share within it
+_ROUGHEST = 1.2  # accelerations of the recorded velocities over the estimates'; more is noise
+_BIAS = 0.02  # relative error of the recorded speeds overall, as from a slipping wheel
 
 
 @dataclass(frozen=True)
@@ -53,18 +61,18 @@ class Track:
     @cached_property
     def steps(self) -> Array:
         """The distance driven from each fix to the next: zero across a gap."""
-        return lengths(np.diff(self.positions, axis=0)) * self.joined
+        return step_lengths(self.positions) * self.joined
 
     def closed(self) -> Track:
         """The track led back to its first fix if that lies just ahead, as in a log of one lap."""
-        hop, ends = self.positions[0] - self.positions[-1], self.velocities[[0, -1]]
-        distance = float(np.linalg.norm(hop))
-        if not lengths(ends).all():
+        if not len(self.t) or not lengths(ends := self.velocities[[0, -1]]).all():
             return self
+        hop = self.positions[0] - self.positions[-1]
+        distance = float(np.linalg.norm(hop))
         wait = distance / lengths(ends).mean()
-        near = wait < max(_LONGEST_CLOSING, 2.5 * (self.t[-1] - self.t[-2]))
-        in_line = (directions(ends) @ hop).min() > 0.8 * distance
-        if not (near and in_line and 8 * distance < self.steps.sum()):
+        near = wait < max(_LONGEST_CLOSING, LONG_WAIT * (self.t[-1] - self.t[-2]))
+        in_line = (directions(ends) @ hop).min() > _IN_LINE * distance
+        if not (near and in_line and _SHORTEST_LAP * distance < self.steps.sum()):
             return self
         rows = np.r_[np.arange(len(self.t)), 0]
         return replace(
@@ -83,74 +91,107 @@ def clean_all(recordings: Sequence[Recording]) -> list[Track]:
 
 
 def clean(recording: Recording) -> Track:
-    """Drop what is not driving, split at gaps and jumps, smooth, and estimate velocities."""
+    """Drop faults, split at gaps and jumps, smooth, and estimate velocities."""
     fixes = Stretches(recording.t, recording.positions)
     fixes.dropped.update(recording.dropped)
-    fixes.drop(np.abs(fixes.positions).max(axis=1, initial=0) > _FARTHEST, "out of range")
-    gaps = _drop_faults(fixes)
-    tick = float(np.median(np.diff(fixes.t))) if len(fixes) else 0.0
-    smoothed = smooth(fixes) if len(fixes) else None
-    velocities, scatter, notes = np.zeros_like(fixes.positions), 0.0, recording.notes
-    if smoothed is None:
-        fixes.drop(np.ones(len(fixes), bool), "standing")
-        velocities = velocities[:0]
-    else:
-        fixes.positions = smoothed.positions
-        standing = find_standing(fixes, lengths(smoothed.velocities))
-        velocities = keep_stops(fixes, smoothed.velocities, standing)
+    order_stamps(fixes)
+    gaps = _split_and_drop(fixes) if len(fixes) >= FEWEST_FIXES else 0
+    _drop_isolated(fixes)
+    positions, velocities, tick = fixes.positions, fixes.positions.copy(), fixes.tick
     if len(fixes):
-        scatter = _scatter(recording.positions, fixes, velocities)
-    if recording.velocities is not None and len(fixes):
-        recorded = recording.velocities[fixes.rows]
-        believed = _agreeing(recorded, velocities)
-        velocities[believed] = recorded[believed]
-        if not believed.any():
-            notes += ("the recorded velocities disagree with the positions, and were not used",)
-    dropped = dict(fixes.dropped)
+        positions, velocities = smooth_with_stops(fixes, driving_strides(fixes))
+    scatter, notes = 0.0, recording.notes
+    if len(fixes):
+        scatter = _scatter(recording.positions, fixes.rows, positions, velocities)
+        if recording.velocities is not None:
+            notes += _use_recorded(recording.velocities[fixes.rows], velocities)
+        limit_velocities(fixes.axes, fixes.waits, positions, fixes.joined, velocities)
     return Track(
         fixes.t,
-        fixes.positions,
+        positions,
         velocities,
         fixes.joined,
         fixes.rows,
         scatter,
-        dropped,
+        fixes.dropped,
         gaps,
         notes,
         tick if len(fixes) else 0.0,
+        _spells(fixes, positions),
     )
 
 
-def _drop_faults(fixes: Stretches) -> int:
-    """Returns the number of gaps in the recording."""
-    gaps = 0
-    if len(fixes) >= _SHORTEST_STRETCH:
-        order_stamps(fixes)
-    if len(fixes) >= _SHORTEST_STRETCH:
-        limits = gap_limits(fixes)
-        waited = find_gaps(fixes, *limits)
-        gaps = int(np.count_nonzero(waited & (np.diff(fixes.rows) == 1)))
-        fixes.split(waited)
-        habit = drop_bursts(fixes)
-        fixes.split(find_gaps(fixes, *limits))
-        drop_spikes(fixes, habit)
-        fixes.split(find_gaps(fixes, *limits))
-    counts = np.diff(fixes.bounds)
-    fixes.drop(np.repeat(counts < _SHORTEST_STRETCH, counts), "isolated fix")
-    return gaps
+def _split_and_drop(fixes: Stretches) -> int:
+    """Split at gaps, and drop the faults of position. Returns the number of gaps."""
+    long = fixes.waits > long_waits(fixes)
+    gaps = find_gaps(fixes, long)
+    fixes.joined &= ~gaps
+    t = fixes.t
+    drop_faults(fixes, fixes.joined & ~long)
+    if 1 < len(fixes) < len(t):
+        holes = fixes.waits > HOLE * long_waits(fixes)
+        at = holes.nonzero()[0]
+        holes[at] = t[t.searchsorted(fixes.t[at]) + 1] < fixes.t[at + 1]
+        fixes.joined &= ~find_gaps(fixes, holes)
+    return int(np.count_nonzero(gaps))
 
 
-def _scatter(raw: Array, fixes: Stretches, velocities: Array) -> float:
-    some = slice(None, None, 1 + len(fixes) // 5000)
-    misses, headings = raw[fixes.rows[some]] - fixes.positions[some], directions(velocities[some])
+def _drop_isolated(fixes: Stretches) -> None:
+    if len(fixes) >= FEWEST_FIXES and np.count_nonzero(fixes.joined) == len(fixes.joined):
+        return
+    starts, stops = runs(fixes.joined)
+    enough = stops + 1 - starts >= FEWEST_FIXES
+    isolated = ~within(starts[enough], stops[enough] + 1, len(fixes))
+    # One position that is repeated throughout has become two fixes by now.
+    still = np.r_[False, fixes.joined & (fixes.steps == 0), False]
+    standing = isolated & (still[1:] | still[:-1])[: len(fixes)]
+    fixes.drop(standing, "standing")
+    fixes.drop_fault(isolated[~standing], "isolated fix")
+
+
+def _spells(fixes: Stretches, positions: Array) -> tuple[Spell, ...]:
+    """The longest runs of faulty fixes, each under the reason that most of its fixes have."""
+    if not fixes.faults:
+        return ()
+    times, places, reasons = zip(*fixes.faults, strict=True)
+    t = np.concatenate(times)
+    order = np.argsort(t, kind="stable")
+    t, kinds = t[order], np.repeat(np.arange(len(times)), [len(each) for each in times])[order]
+    following = fixes.t.searchsorted(t)  # the next fix that was kept
+    starts, stops = runs(following[1:] == following[:-1])
+    seconds = t[stops] - t[starts]
+    longest = np.sort(np.argsort(-seconds, kind="stable")[:_MOST_SPELLS])
+    spells = []
+    for n in longest[seconds[longest] >= _SHORTEST_SPELL]:
+        first, last = starts[n], stops[n]
+        left = positions[max(following[first] - 1, 0)] if len(fixes) else places[kinds[first]][0]
+        reason = reasons[np.bincount(kinds[first : last + 1]).argmax()]
+        spells.append(Spell(float(t[first]), float(t[last]), tuple(left.tolist()), reason))
+    return tuple(spells)
+
+
+def _scatter(raw: Array, rows: Array, positions: Array, velocities: Array) -> float:
+    some = slice(None, None, 1 + len(rows) // _SCATTER_SAMPLES)
+    misses, headings = raw[rows[some]] - positions[some], directions(velocities[some])
     along = np.einsum("ij,ij->i", misses, headings)
-    return float(np.quantile(lengths(misses - along[:, None] * headings), 0.99))
+    across = lengths(misses - along[:, None] * headings) * headings.any(axis=1)
+    across.sort()
+    return float(across[int(_SCATTER_SHARE * len(across))])
 
 
-def _agreeing(recorded: Array, estimated: Array) -> Array:
-    """Where recorded velocities match the positions; nowhere if their frame or unit is off."""
-    speeds = lengths(estimated)
-    close = lengths(recorded - estimated) < 0.1 * speeds
-    if close.mean() < 0.8 or abs(lengths(recorded[close]).sum() / speeds[close].sum() - 1) > 0.02:
-        return np.zeros(len(speeds), bool)
-    return close
+def _use_recorded(recorded: Array, velocities: Array) -> tuple[str, ...]:
+    """Take the recorded velocities that match the positions; none if their frame or unit is off.
+
+    Returns a note for the user in that case.
+    """
+    speeds = lengths(velocities)
+    close = lengths(recorded - velocities) < _AGREEMENT * speeds
+    total = speeds @ close
+    agree = np.count_nonzero(close) >= _AGREEING * np.count_nonzero(speeds)
+    if not agree or abs(lengths(recorded[close]).sum() - total) > _BIAS * total:
+        return ("the recorded velocities disagree with the positions, and were not used",)
+    mixed = np.where(close[:, None], recorded, velocities)
+    rough, smooth = (np.square(step_lengths(each)).sum() for each in (mixed, velocities))
+    if rough <= _ROUGHEST**2 * smooth:
+        velocities[:] = mixed
+    return ()
