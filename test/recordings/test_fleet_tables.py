@@ -10,6 +10,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+from pyproj import Transformer
 from recordings.advice import advised
 
 import topo_motion as tm
@@ -130,6 +131,12 @@ def test_camera_axes(table, tilt, width):
     np.testing.assert_allclose(read(path, **down).positions, np.c_[x, z])
     np.testing.assert_allclose(read(path, **up).positions, np.c_[x, -z])
     assert read(path, dimensions=3).positions.shape == (len(T), 3)
+
+
+def test_earth_centred_metres_are_not_flattened(table):
+    x, y, z = Transformer.from_crs(4979, 4978).transform(*DEGREES.T, 90 + 0 * T)
+    check_degrees(read(table(t=T, x=x, y=y, z=z)))
+    assert read(table(t=T, x=5e5 + XY[:, 0], y=6.35e6 + XY[:, 1], z=90)).projection is None
 
 
 def test_hills_noisy_heights_and_flight_are_not_camera_axes(table):

@@ -50,6 +50,10 @@ TANGLED = {
     "two estimates of one vehicle": [oval(), (T + 0.03, XY + np.array([4.0, 3.0]))],
     "estimates that drift apart": [oval(), (T + 0.03, XY + np.c_[T / 5, 0 * T])],
     "passing one that stands": [oval(), (T + 0.04, 0 * XY + XY[0])],
+    "people who come and go": [
+        (n + np.arange(12.0), place + np.arange(12.0)[:, None] * [(-1) ** n, 0.1])
+        for n, place in enumerate(np.random.default_rng(0).uniform(0, 12, (300, 2)))
+    ],
     "a crowd": [oval(n, 1.0, np.sqrt(n), 60, lap=300 + n) for n in range(100)],
 }
 

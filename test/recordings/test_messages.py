@@ -142,6 +142,13 @@ def test_a_status_or_covariance_that_is_always_bad_can_be_overridden(tmp_path):
     check(read(write(tmp_path / "poor", rows("/fix", make.fix, FIXES, variance=900.0))))
 
 
+def test_a_receiver_with_no_fix_gives_way_and_the_override_is_named(tmp_path):
+    both = rows("/fix", make.fix, FIXES, status=-1), rows("/odom", make.odometry, XYZ)
+    recording = read(write(tmp_path / "bag", in_turn(*both)))
+    assert recording.frame_id == "odom"
+    assert "--ignore-status" in recording.notes[0]
+
+
 def test_degrees_in_odometry(tmp_path):
     bag = write(tmp_path / "bag", rows("/odom", make.odometry, FIXES[:, [1, 0, 2]], frame="world"))
     _, swapped, as_metres = advised(bag, "look like degrees")

@@ -55,6 +55,7 @@ _FILLERS = {
     *("gps", "gnss", "pos", "position", "pose", "translation", "location", "coord", "coordinate"),
     *("field", "header", "utm", "enu", "map", "world", "wgs", "84"),
     *("ego", "car", "robot", "vehicle", "odom", "global", "data", "value"),
+    *("center", "centre", "est"),
 }
 _NOT_THE_PLACE = {"acc", "accel", "g", "vel", "velocity", "std", "sigma", "err", "error", "offset"}
 _NOT_THE_PLACE |= {"home", "origin", "ref", "target", "goal"}

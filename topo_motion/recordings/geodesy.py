@@ -129,6 +129,13 @@ class Projection:
         return _plane(self.crs, self.datum)
 
 
+def from_ecef(points: Array) -> Array:
+    """Latitudes, longitudes and heights, (m, 3), of Earth-centred, Earth-fixed metres."""
+    from pyproj import Transformer
+
+    return np.column_stack(_apply(Transformer.from_crs(4978, 4979).transform, *points.T))
+
+
 def turned(xy: Array, angle: float) -> Array:
     """Points (m, 2), turned counter-clockwise about the origin by `angle` radians."""
     cos, sin = np.cos(angle), np.sin(angle)

@@ -17,6 +17,7 @@ from topo_motion.recordings.recording import Recording
 _WINDOW = 256  # rows that are judged together
 _MIN_ROWS = 32  # in fewer, a few thrown fixes would look like a pattern
 _MAX_WINDOWS = 64  # that are examined, evenly spread, so that the cost is bounded
+_SAMPLE = 2000  # rows that show the size of the course
 _MAX_SOURCES = 32  # rows searched for a source's previous one
 _TRAIL = 6  # steps over which a source's pace is measured
 _SHARE = 0.25  # of a window's moving rows; 10% of thrown fixes stay well below it
@@ -62,10 +63,10 @@ def separate_sources(
     spells, share = _find_spells(recording)
     if not spells:
         return recording
-    size = float(np.linalg.norm(np.ptp(np.quantile(recording.positions, [0.02, 0.98], axis=0), 0)))
+    nearby = _nearby(recording)
     if not (whole_log and share >= _THROUGHOUT):
         found = len(spells)
-        spells = [s for s in spells if s.distance > _NEARBY * size or not s.keeps_distance]
+        spells = [s for s in spells if s.distance > nearby or not s.keeps_distance]
         share *= len(spells) / found
     if not spells:
         return recording
@@ -85,6 +86,12 @@ def separate_sources(
         f"the positions hop between several sources about {distance} apart, such as vehicles or "
         f"publishers, which cannot be told apart; {remedy}"
     )
+
+
+def _nearby(recording: Recording) -> float:
+    """The distance that is small beside the course."""
+    some = recording.positions[:: len(recording) // _SAMPLE + 1]
+    return _NEARBY * float(np.linalg.norm(np.ptp(np.quantile(some, [0.02, 0.98], axis=0), axis=0)))
 
 
 def _zigzags(recording: Recording) -> list[Array]:
@@ -131,7 +138,9 @@ def _spell_in(recording: Recording, rows: Array) -> _Spell | None:
     if np.count_nonzero(switches) > max(_SHARE * np.count_nonzero(moving), _TRAIL):
         return _Spell(hops[switches])
     interval = np.ptp(recording.t[rows]) / len(rows) or np.ptp(recording.t) / len(recording)
-    if np.quantile(hop, _SHARE) > _TOP_SPEED * interval > 0:
+    too_fast = np.quantile(hop, _SHARE) > _TOP_SPEED * interval > 0
+    at_once = np.diff(recording.t[rows]) == 0
+    if too_fast or (at_once.mean() > 0.5 and np.median(hop[1:][at_once]) > _nearby(recording) > 0):
         return _Spell(hops, too_many=True)
     return None
 

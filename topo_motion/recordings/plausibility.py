@@ -1,4 +1,4 @@
-"""Refusing numbers that would be misread: degrees as metres, scaled angles, or a camera's axes."""
+"""Numbers that would be misread: degrees as metres, scaled angles, or axes that are not level."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ _STRIDE = 5  # rows over which a speed is measured, so that noise adds little
 _COHERENT = 3.0  # strides across the driving; noise at rest spans two
 _COMPACT = 20.0  # a course in degrees lies this many of its sizes from (0, 0)
 _NEAR_NULL_ISLAND = 0.1  # degrees; simulators with no datum drive here
+_EARTH_RADII = 6.35e6, 6.40e6  # metres, from below the poles to above the equator
+_HIGHEST = 20_000.0  # metres; no height of driving or flight is more
 _CHORDS = 100  # of the path, long enough to average noise away
 _STEEP_SHARE = 0.1  # of the distance, climbed at over 45°, which no ground vehicle does
 _FLAT = 0.2  # the most that a ground plane's roughness is of its size
@@ -106,6 +108,16 @@ def require_level(fixes: Fixes) -> None:
             f"{_flag(axes, f'x={a},y={c}')} if {b} points down, {_flag(axes, f'x={a},y=-{c}')} "
             f"if it points up, or {_flag(axes, f'x={a},y={b}')} if {c} is the height"
         )
+
+
+def is_earth_centred(fixes: Fixes) -> bool:
+    """Whether x, y and z are ECEF, whose ground is tilted by the latitude."""
+    points = _sample(fixes.coordinates)
+    if fixes.geodetic or not len(points):
+        return False
+    middle = np.median(points, axis=0)
+    is_height = abs(middle[2]) < _HIGHEST  # as beside a UTM northing of the same size
+    return bool(_EARTH_RADII[0] < np.linalg.norm(middle) < _EARTH_RADII[1] and not is_height)
 
 
 def _sample(points: Array) -> Array:

@@ -12,11 +12,11 @@ from topo_motion.files import PathLike
 from topo_motion.recordings.columns import NONE, parse_roles
 from topo_motion.recordings.fields import ROLES
 from topo_motion.recordings.fixes import Fixes
-from topo_motion.recordings.geodesy import Projection
+from topo_motion.recordings.geodesy import Projection, from_ecef
 from topo_motion.recordings.interleaving import separate_sources
 from topo_motion.recordings.locating import BAGS, COMPRESSIONS, bag_files, expand, format_of
 from topo_motion.recordings.options import ReadOptions
-from topo_motion.recordings.plausibility import require_level, require_metres
+from topo_motion.recordings.plausibility import is_earth_centred, require_level, require_metres
 from topo_motion.recordings.recording import Recording
 from topo_motion.recordings.text.gpx import read_gpx
 from topo_motion.recordings.text.nmea import read_nmea
@@ -67,6 +67,9 @@ def read(
     )
     try:
         fixes = _find_fixes(Path(path).expanduser(), options)
+        if is_earth_centred(fixes):
+            places = from_ecef(fixes.coordinates)
+            fixes = replace(fixes, coordinates=places, geodetic=True, velocities=None, frame_id="")
         if dimensions == 2:
             require_level(fixes)
         recording = _separated(fixes.recording(int(dimensions), projection), fixes, options)

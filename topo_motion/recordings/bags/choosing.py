@@ -13,7 +13,13 @@ import numpy as np
 from topo_motion.arrays import metres
 from topo_motion.errors import ReadError
 from topo_motion.recordings.bags.bag import Bag, open_bag
-from topo_motion.recordings.bags.topics import Candidate, holds_positions, ranked, read_topic
+from topo_motion.recordings.bags.topics import (
+    Candidate,
+    Quality,
+    holds_positions,
+    ranked,
+    read_topic,
+)
 from topo_motion.recordings.fixes import NO_FIX, UNCERTAIN, Fixes
 from topo_motion.recordings.frames import fitted_projection
 from topo_motion.recordings.options import ReadOptions
@@ -59,6 +65,8 @@ def _best(bag: Bag, candidates: list[Candidate], options: ReadOptions) -> Fixes:
     best = None
     for _, group in groupby(candidates, key=lambda candidate: candidate.rank):
         first, *rivals = group
+        if best is not None and rivals and first.quality <= Quality.OTHER_FIX:
+            continue  # the same receiver's messages, in its maker's types
         if best is not None and best.extent and (rivals or any(first.unlikely)):
             break
         if rivals:

@@ -26,7 +26,7 @@ class Ros1Bag(Storage):
         for c in self._reader.connections:
             self.channels[c.id] = Channel(c.topic, short_name(c.msgtype), "ros1", c.msgdef.data)
             self.counts[c.id] = c.msgcount
-        if not self.channels:
+        if not self._reader.bio:
             self.counts.update(channel for channel, _ in self._salvage())
 
     def messages(self, channels: set[int]) -> Iterator[Message]:

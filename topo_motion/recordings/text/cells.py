@@ -24,8 +24,8 @@ _PLAIN_SIGNS = str.maketrans("−－．", "--.")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'’\s]\d{3})+([.,]\d*)?")
 _ACCOUNTING = re.compile(r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$")  # (1.5) and 1.5-
 _ANGLE = re.compile(
-    r"([NSEW]?)\s*(-?)(\d+\.?\d*)(?:[^\d.NSEW]+(\d+\.?\d*))?(?:[^\d.NSEW]+(\d+\.?\d*))?"
-    r"[^\dA-Z]*([NSEW]?)"
+    r"([NSEW]?)\s*(-?)(\d+\.?\d*)(?:(?:[^\d.A-Z]|DEG|D)+(\d+\.?\d*))?"
+    r"(?:(?:[^\d.A-Z]|MIN|M)+(\d+\.?\d*))?[^\dA-Z]*([NSEW]?)"
 )
 
 

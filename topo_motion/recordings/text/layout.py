@@ -89,12 +89,16 @@ def find_layout(lines: list[str], chosen: dict[str, str]) -> Layout:
 
 
 def _separator(lines: list[str]) -> str:
-    """The first that cuts most of the lines richest in numbers into three cells, or else two."""
+    """The first that cuts most of the lines richest in numbers into numbers: three cells, or two."""
     lines = [line for line in lines[-SAMPLE_ROWS:] if not COMMENT.match(line)]
     rich = [line for line in lines if len(re.findall(r"\d+", line)) > 2] or lines or [""]
     rich = rich[-_SEPARATOR_ROWS:]
-    widths = {mark: median_low(len(_split(line, mark)) for line in rich) for mark in SEPARATORS}
-    return max(SEPARATORS, key=lambda mark: min(widths[mark], 3))
+
+    def merit(mark: str) -> tuple[bool, int]:
+        rows = [_split(line, mark) for line in rich]
+        return median_low(map(_is_data, rows)), min(median_low(map(len, rows)), 3)
+
+    return max(SEPARATORS, key=merit)
 
 
 def _header(

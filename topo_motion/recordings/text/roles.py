@@ -126,7 +126,8 @@ def ask(layout: Layout) -> str:
     if not layout.titled:
         return (
             f"the {len(layout.columns)} columns have no header, so number them, as in "
-            "--columns time=1,x=2,y=3 or --columns time=1,lat=2,lon=3"
+            "--columns time=1,x=2,y=3 or --columns time=1,lat=2,lon=3; add id=... for many "
+            "vehicles, and --rate for frame=... or no time"
         )
     titles = ", ".join(column.title[:_LISTED] for column in layout.columns[:_LISTED])
     return f"name them with --columns time=...,lat=...,lon=... (or x, y) from: {titles}"
