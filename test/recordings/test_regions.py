@@ -136,7 +136,7 @@ def test_a_missing_or_damaged_file_gets_one_line(tmp_path, name, content):
     assert "\n" not in str(caught.value)
 
 
-@pytest.mark.parametrize("limit", ["MOST_BYTES", "MOST_CELLS", "MOST_SIDES"])
+@pytest.mark.parametrize("limit", ["MAX_FILE_BYTES", "MAX_MAP_CELLS", "MAX_SIDES"])
 def test_a_map_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(regions, limit, 0)
     with pytest.raises(LimitError):

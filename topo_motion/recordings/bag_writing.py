@@ -12,7 +12,7 @@ from topo_motion.errors import InputError, WriteError
 from topo_motion.files import PathLike
 from topo_motion.recordings.recording import Recording
 
-_LAST_STAMP = 2**31 - 1
+_LAST_STAMP = 2**31 - 1  # seconds; a ROS 2 stamp counts them in an int32
 
 
 def write_bag(recording: Recording, path: PathLike) -> Path:

@@ -15,13 +15,16 @@ from topo_motion.files import PathLike
 from topo_motion.recordings.geodesy import Projection
 from topo_motion.topology.forbidden import Forbidden
 
-MOST_BYTES = 200_000_000
-MOST_CELLS = 160_000_000
-#: Sides of cells between occupied and other ground.
-MOST_SIDES = 10_000_000
-# In degrees. Sides are straight in longitude and latitude, so near the datum they are divided
-# before they are projected. Farther ground than the window is pulled in: a plane cannot hold it.
-_WINDOW, _NEAR, _STEP = 5.0, 0.5, 0.001
+# These limits keep reading within a few gigabytes.
+MAX_FILE_BYTES = 200_000_000
+MAX_MAP_CELLS = 160_000_000
+MAX_SIDES = 10_000_000  # of cells between occupied and other ground, or of a projected region
+
+# A side is straight in longitude and latitude, and so is divided before it is projected.
+_WINDOW = 5.0  # degrees from the datum; a plane cannot hold more, so the rest is clipped
+_NEAR = 0.5  # degrees from the datum within which the driving lies
+_FINE_STEP, _COARSE_STEP = 0.001, 0.05  # degrees between divisions, near and farther
+_HALF_PERCENT = 0.005  # Nav2 rounds occupancy to a whole percentage
 
 
 def read_forbidden(path: PathLike, projection: Projection | None = None) -> Forbidden:
@@ -35,8 +38,8 @@ def read_forbidden(path: PathLike, projection: Projection | None = None) -> Forb
         raise ReadError(f"cannot read regions from {path}; name a .geojson file or a map's .yaml")
     kind = "a Nav2 map" if is_map else "GeoJSON"
     try:
-        if file.stat().st_size > MOST_BYTES:
-            raise LimitError(f"{path} is over the limit of {MOST_BYTES:,} bytes; crop it")
+        if file.stat().st_size > MAX_FILE_BYTES:
+            raise LimitError(f"{path} is over the limit of {MAX_FILE_BYTES:,} bytes; crop it")
         return _read_map(file) if is_map else _read_geojson(file, projection)
     except LimitError:
         raise
@@ -113,14 +116,14 @@ def _projected(
 
 def _divided(path: Array) -> Array:
     """`path` with a corner added wherever it crosses a line of a grid that is fine near zero."""
-    coarse = np.arange(-_WINDOW, _WINDOW + _NEAR / 20, _NEAR / 10)
-    lines = np.union1d(coarse, np.arange(-_NEAR, _NEAR, _STEP))
+    coarse = np.arange(-_WINDOW, _WINDOW + _COARSE_STEP / 2, _COARSE_STEP)
+    lines = np.union1d(coarse, np.arange(-_NEAR, _NEAR, _FINE_STEP))
     places = [np.arange(len(path), dtype=float)]
     for values in path.T:
         cells = np.searchsorted(lines, values)
         counts = np.abs(np.diff(cells))
-        if counts.sum() > MOST_SIDES:
-            raise LimitError(f"a region has over {MOST_SIDES:,} sides once projected; crop it")
+        if counts.sum() > MAX_SIDES:
+            raise LimitError(f"a region has over {MAX_SIDES:,} sides once projected; crop it")
         side = np.repeat(np.arange(len(counts)), counts)
         first = np.minimum(cells[:-1], cells[1:]) - (np.cumsum(counts) - counts)
         crossed = lines[first[side] + np.arange(len(side))]
@@ -141,9 +144,9 @@ def _read_map(file: Path) -> Forbidden:
     pixels, white, opaque = _read_image(file.parent / fields["image"], _mode(fields))
     occupied = (_occupied(np.arange(white + 1) / white, fields)[pixels] & opaque)[::-1]
     sides = sum(np.count_nonzero(np.diff(occupied, axis=axis)) for axis in (0, 1))
-    if sides > MOST_SIDES:
+    if sides > MAX_SIDES:
         raise LimitError(
-            f"the obstacles of {file} have {sides:,} sides, over the limit of {MOST_SIDES:,}; "
+            f"the obstacles of {file} have {sides:,} sides, over the limit of {MAX_SIDES:,}; "
             "crop the map or clean its speckle"
         )
     x, y, yaw = as_points(fields["origin"], "origin", 3)[0]
@@ -164,7 +167,7 @@ def _occupied(shades: Array, fields: dict[str, Any]) -> Array:
     occupancy = shades if int(fields["negate"]) else 1 - shades
     threshold = positive(fields["occupied_thresh"], "occupied_thresh", or_zero=True)
     if _mode(fields) == "scale":  # what lies between the thresholds is rounded to a percentage
-        threshold -= 0.005 * max(threshold - float(fields["free_thresh"]), 0)
+        threshold -= _HALF_PERCENT * max(threshold - float(fields["free_thresh"]), 0)
     return occupancy > threshold
 
 
@@ -172,13 +175,15 @@ def _read_image(file: Path, mode: str) -> tuple[Array, int, Any]:
     """The sum of the channels that Nav2 averages, that sum for white, and the pixels that count."""
     from PIL import Image
 
-    too_large = LimitError(f"{file} is over the limit of {MOST_CELLS:,} cells; crop or coarsen it")
+    too_large = LimitError(
+        f"{file} is over the limit of {MAX_MAP_CELLS:,} cells; crop or coarsen it"
+    )
     try:
         opened = Image.open(file)
     except Image.DecompressionBombError as error:
         raise too_large from error
     with opened as image:
-        if image.width * image.height > MOST_CELLS:
+        if image.width * image.height > MAX_MAP_CELLS:
             raise too_large
         if image.mode.startswith("I"):
             return np.asarray(image), 65535, True

@@ -89,7 +89,7 @@ def find_layout(lines: list[str], chosen: dict[str, str]) -> Layout:
 
 
 def _separator(lines: list[str]) -> str:
-    """The first that cuts most of the lines richest in numbers into numbers: three cells, or two."""
+    """The first that cuts a typical row into numbers, and into three cells rather than two."""
     lines = [line for line in lines[-SAMPLE_ROWS:] if not COMMENT.match(line)]
     rich = [line for line in lines if len(re.findall(r"\d+", line)) > 2] or lines or [""]
     rich = rich[-_SEPARATOR_ROWS:]
