@@ -50,3 +50,8 @@ def test_without_ids_there_is_one_vehicle():
 def test_ids_of_the_wrong_length_are_refused():
     with pytest.raises(tm.InputError, match=r"ids must have shape \(2,\)"):
         tm.Recording.from_arrays([0, 1], [[0, 0], [1, 1]], ids=["a"])
+
+
+def test_a_fleet_is_not_written_as_one_vehicle(tmp_path):
+    with pytest.raises(tm.InputError, match="by_vehicle"):
+        tm.write_bag(tm.Recording.from_arrays([0, 1], np.eye(2), ids=["a", "b"]), tmp_path / "b")

@@ -55,6 +55,8 @@ ROWS = lines(T, *XY.T)
 CLEAN = "t,x,y\n" + ROWS
 SAVED = {
     "clean": CLEAN,
+    "an inch sign before a stray quote": "t,x,y,a,b\n"
+    + lines(T, *XY.T, ['5" pipe,"cone', ","] * 20),
     "titles like angles": "t,x,y,E1 CHT1,E1 CHT2\n" + lines(T, *XY.T, T, T),
     "semicolons in a cell": "t,x,y,satellites\n" + lines(T, *XY.T, ["25-00;#14-35;#31-16"] * 40),
     "a stray quote": CLEAN.replace("\n2.0,", '\n"2.0,'),

@@ -26,6 +26,8 @@ def write_bag(recording: Recording, path: PathLike) -> Path:
     t = recording.t + max(0.0, 1 - recording.t.min(initial=1))
     if recording.positions.shape[1] not in (2, 3) or t.max(initial=0) > _LAST_STAMP:
         raise InputError("a bag holds 2-D or 3-D positions, stamped in seconds up to the year 2038")
+    if len(recording.by_vehicle()) > 1:
+        raise InputError("a written bag holds one vehicle; write each of recording.by_vehicle()")
     folder, store = Path(path).expanduser(), get_typestore(Stores.ROS2_HUMBLE)
     topic, kind, messages = (
         ("/pose", "geometry_msgs/msg/PoseStamped", _poses)

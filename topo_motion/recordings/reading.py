@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from topo_motion.arrays import positive
 from topo_motion.errors import InputError, LimitError, ReadError
 from topo_motion.files import PathLike
@@ -37,6 +39,7 @@ _READERS = {
 }
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a damaged number may be 1e300
 def read(
     path: PathLike,
     *,

@@ -31,7 +31,8 @@ def read_ulog(path: Path, options: ReadOptions) -> Fixes:
     except (StructError, TypeError, ValueError, KeyError, IndexError, NotImplementedError) as error:
         raise ReadError(f"this ULog is damaged ({error!r}); use another copy") from error
     notes = (f"{path.name} is damaged; some messages are lost",) * bool(log.file_corruption)
-    found = sorted(log.data_list, key=lambda data: (topics.index(data.name), data.multi_id))
+    timed = (data for data in log.data_list if "timestamp" in data.data)
+    found = sorted(timed, key=lambda data: (topics.index(data.name), data.multi_id))
     if not found:
         raise ReadError(f"no messages on {', '.join(topics)}; name a --topic that ulog_info lists")
 

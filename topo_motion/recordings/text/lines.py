@@ -54,8 +54,16 @@ def without_stray_quotes(data: bytes, separator: str) -> bytes:
     A cell may still run over a few lines, if none of them could be a row of its own.
     """
     ends = line_ends(data)
-    quotes = np.flatnonzero(np.frombuffer(data, np.uint8) == ord('"'))
-    unclosed = np.flatnonzero(np.diff(np.searchsorted(quotes, ends), prepend=0) % 2).tolist()
+    characters = np.frombuffer(data + b"\n", np.uint8)
+    quotes = np.flatnonzero(characters == ord('"'))
+    before = np.searchsorted(quotes, ends)
+    counts, last = np.diff(before, prepend=0), quotes[before - 1]
+    # In 5" pipe,"cone the count is even, and yet the last quote opens a cell.
+    starts_cell = characters[last - 1] == ord(separator)
+    reopens = (
+        (counts > 0) & starts_cell & ~np.isin(characters[last + 1], [ord(separator), ord("\n")])
+    )
+    unclosed = np.flatnonzero((counts % 2 == 1) | reopens).tolist()
     if not unclosed:
         return data
     lines, mark = data.split(b"\n"), separator.encode()

@@ -46,7 +46,7 @@ def read_parquet(path: Path, options: ReadOptions) -> Fixes:
         table = table.reset_index(drop=not any(table.index.names) and table.index.dtype.kind != "M")
     except ImportError as error:
         raise ReadError("this is a Parquet file; pip install pyarrow to read it") from error
-    except (ValueError, OSError, NotImplementedError) as error:
+    except (ValueError, KeyError, TypeError, OSError, NotImplementedError) as error:
         cause = " ".join(str(error).split())
         raise ReadError(f"this Parquet file is damaged ({cause}); export it again") from error
     columns, series = [], []
