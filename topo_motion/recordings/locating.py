@@ -15,7 +15,7 @@ BAGS = {
     "sqlite3": b"SQLite format 3\0",
     "ros1": b"#ROSBAG V2.0\n",
 }
-COMPRESSIONS = {
+COMPRESSIONS: dict[str, Any] = {
     "zstd": b"\x28\xb5\x2f\xfd",
     "gzip": b"\x1f\x8b",
     "bz2": tuple(b"BZh%d1AY" % level for level in range(1, 10)),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from itertools import chain
 from pathlib import Path
 
 from topo_motion.errors import ReadError
@@ -36,9 +37,11 @@ class Bag:
         return self._losses + [loss for part in self._storages for loss in sorted(part.losses)]
 
     def messages(self, topic: str) -> Iterator[Message]:
-        for storage in self._storages:
-            if channels := {n for n, c in storage.channels.items() if self._is_of(c, topic)}:
-                yield from storage.messages(channels)
+        return chain.from_iterable(
+            storage.messages(channels)
+            for storage in self._storages
+            if (channels := {n for n, c in storage.channels.items() if self._is_of(c, topic)})
+        )
 
     def _is_of(self, channel: Channel, topic: str) -> bool:
         """A topic has the type of its first channel."""

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice, repeat
 from operator import attrgetter
 from typing import Any
 
@@ -23,7 +24,7 @@ from rosbags.typesys import (
 from topo_motion.arrays import Array
 from topo_motion.errors import ReadError
 from topo_motion.recordings.bags.bag import Bag
-from topo_motion.recordings.bags.storage import MALFORMED, Channel
+from topo_motion.recordings.bags.storage import MALFORMED, Channel, Message
 from topo_motion.recordings.fields import LOGGED
 from topo_motion.recordings.locating import COMPRESSIONS
 from topo_motion.recordings.unpacking import zstd
@@ -34,7 +35,7 @@ _STANDARD = {"cdr": Stores.ROS2_HUMBLE, "ros1": Stores.ROS1_NOETIC}
 _IDL_PART = re.compile(r"={80}\nIDL: .*\n")
 _DAMAGE = (SerdeError, zstd().ZstdError, *MALFORMED)
 _ELEMENTS = 16  # of an array, that can be named as fields
-_BATCH = 512  # messages held as Python objects; more would keep the garbage collector busy
+_BATCH = 256  # messages held as Python objects; more would keep the garbage collector busy
 _MAX_MESSAGE = 1 << 24  # bytes that a compressed message may unpack to
 
 
@@ -55,20 +56,30 @@ def read_fields(
     decode = store.deserialize_ros1 if channel.encoding == "ros1" else store.deserialize_cdr
     fields = [re.split(r"[\[\]]", path)[:2] for path in paths]
     get = attrgetter(*(field[0] for field in fields), fields[0][0])  # two at least, for a tuple
-    is_tf, damaged = channel.kind in TF_TYPES, 0
-    messages, batches = islice(bag.messages(topic), limit), []
-    while batch := list(islice(messages, _BATCH)):
-        times, rows = [], []
-        compressed = channel.encoding == "cdr" and batch[0][1][:4] == COMPRESSIONS["zstd"]
-        for logged, data in batch:
-            try:
-                message = decode(_decompressed(data) if compressed else data, name)
-            except _DAMAGE:
-                damaged += 1
-                continue
-            for part in message.transforms if is_tf else (message,):
-                times.append(logged)
-                rows.append(get(part))
+
+    def rows_of(batch: list[Message]) -> tuple[Any, list[Any]]:
+        times, payloads = zip(*batch, strict=True)
+        if channel.encoding == "cdr" and max(payloads)[:1] > b"\0":  # as plain CDR starts
+            payloads = tuple(map(_decompressed, payloads))
+        messages = map(decode, payloads, repeat(name))
+        if channel.kind not in TF_TYPES:
+            return times, list(map(get, messages))
+        transforms = [list(map(get, message.transforms)) for message in messages]
+        return np.repeat(times, list(map(len, transforms))), list(chain(*transforms))
+
+    def is_sound(message: Message) -> bool:
+        with suppress(*_DAMAGE):
+            return bool(rows_of([message]))
+        return False
+
+    remaining, batches, damaged = islice(bag.messages(topic), limit), [], 0
+    while batch := list(islice(remaining, _BATCH)):
+        try:
+            times, rows = rows_of(batch)
+        except _DAMAGE:
+            sound = list(filter(is_sound, batch))
+            damaged += len(batch) - len(sound)
+            times, rows = rows_of(sound) if sound else ((), [])
         if rows:
             columns = map(_array, fields, zip(*rows, strict=True))
             batches.append([np.array(times, dtype=np.float64) / 1e9, *columns])
@@ -150,4 +161,6 @@ def _array(field: list[str], values: tuple[Any, ...]) -> Array:
 
 
 def _decompressed(data: bytes) -> Any:
+    if not data.startswith(COMPRESSIONS["zstd"]):
+        return data
     return zstd().ZstdDecompressor().decompress(data, _MAX_MESSAGE)

@@ -21,6 +21,7 @@ _MIN_SPEED, _MAX_SPEED = 0.01, 150.0  # m/s
 _MAX_GRIP = 100.0  # m/s², round a course of this size
 _SPEED_TOLERANCE = 10.0  # a ratio: wider than any mistake of unit in a logged speed
 _STRIDE = 10  # steps over which a speed is measured, so that noise adds little
+_BATCH = 16_384  # texts at a time, which fit in the processor's cache
 _SAMPLE = 20_000  # rows that are enough for a median
 
 # Matched against a text whose digits are all 0, once for each such shape.
@@ -56,24 +57,24 @@ def from_hhmmss(values: Array) -> Array:
 
 def from_text(texts: Array) -> Array:
     """Seconds of byte strings that hold a time of day, with or without a date; NaN for the rest."""
-    texts = np.ascontiguousarray(texts)
-    characters = texts.view(np.uint8).reshape(len(texts), texts.itemsize)
-    digits = characters - np.uint8(ord("0"))
-    shapes = (characters - digits * (digits < 10)).view(texts.dtype)[:, 0]
-    seconds = np.full(len(texts), np.nan)
-    dates, date_of, hourly = {b"": 0}, np.zeros(len(texts), dtype=np.int64), False
-    for shape, rows in _groups(shapes):
-        if not (match := _CLOCK.fullmatch(shape)):
-            continue
-        around = characters.take(rows, axis=0)
-        hourly |= not (match["h"] or match["hh"] or b"0" in match["before"])
-        seconds[rows] = _clock_seconds(match, around)
-        if b"0" in match["before"] + match["after"]:
-            around[:, match.end("before") : match.start("after")] = ord(" ")
-            for date, same in _groups(around.view(texts.dtype)[:, 0]):
-                date_of[rows[same]] = dates.setdefault(date, len(dates))
-    known = np.flatnonzero(np.isfinite(seconds))
-    if hourly and seconds[known].max() < _HOUR:  # a spreadsheet shows mm:ss.0 and drops the hours
+    seconds, date_of = np.full(len(texts), np.nan), np.zeros(len(texts), dtype=np.int64)
+    dates, hourly = {b"": 0}, False
+    for start in range(0, len(texts), _BATCH):
+        batch = np.ascontiguousarray(texts[start : start + _BATCH])
+        characters = batch.view(np.uint8).reshape(len(batch), batch.itemsize)
+        digits = characters - np.uint8(ord("0"))
+        for shape, rows in _groups((characters - digits * (digits < 10)).view(batch.dtype)[:, 0]):
+            if not (match := _CLOCK.fullmatch(shape)):
+                continue
+            alike, rows = characters.take(rows, axis=0), start + rows
+            hourly |= not (match["h"] or match["hh"] or b"0" in match["before"])
+            seconds[rows] = _clock_seconds(match, alike)
+            if b"0" in match["before"] + match["after"]:
+                alike[:, match.end("before") : match.start("after")] = ord(" ")
+                for date, same in _groups(alike.view(batch.dtype)[:, 0]):
+                    date_of[rows[same]] = dates.setdefault(date, len(dates))
+    if hourly and np.nanmax(seconds) < _HOUR:  # a spreadsheet shows mm:ss.0 and drops the hours
+        known = np.flatnonzero(np.isfinite(seconds))
         seconds[known[1:]] += _HOUR * np.cumsum(np.diff(seconds[known]) < _MAX_STEP - _HOUR)
     return across_midnight(seconds, _days(list(dates))[date_of])
 
@@ -169,8 +170,6 @@ def _days(dates: list[bytes]) -> Array:
 
 def _groups(texts: Array) -> list[tuple[bytes, Array]]:
     """Each distinct text with its rows."""
-    if not len(texts):
-        return []
     # Equal texts come in long runs, so only the first of each run is sorted.
     characters = texts.view(np.uint8)  # bytes compare far faster than strings
     changes = np.flatnonzero(characters[texts.itemsize :] != characters[: -texts.itemsize])

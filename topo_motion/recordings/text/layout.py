@@ -52,13 +52,18 @@ class Layout:
 
 def find_layout(lines: list[str], chosen: dict[str, str]) -> Layout:
     separator = _separator(lines)
-    rows = [_split(line, separator) for line in lines[: _HEADER_ROWS + SAMPLE_ROWS]]
-    is_data = [_is_data(row) and not COMMENT.match(lines[n]) for n, row in enumerate(rows)]
-    data = np.flatnonzero(is_data).tolist()
+    rows: list[list[str]] = []
+    data: list[int] = []
+    for number, line in enumerate(lines[: _HEADER_ROWS + SAMPLE_ROWS]):
+        rows.append(_split(line, separator))
+        if _is_data(rows[-1]) and not COMMENT.match(line):
+            data.append(number)
+        if len(data) > SAMPLE_ROWS and number - data[-SAMPLE_ROWS] < SAMPLE_ROWS:
+            break  # an unbroken run of rows, which is no preamble
     if not data:
         raise ReadError("found no rows of numbers; use a log with a time and a position a row")
     width = median_low(len(rows[n]) for n in data)
-    titles = {n: _titles(lines[n], separator) for n in range(data[-1]) if not is_data[n]}
+    titles = {n: _titles(lines[n], separator) for n in sorted({*range(data[-1])} - {*data})}
     wordy = {n: row for n, row in titles.items() if not _is_data(row)}
     header = _header(wordy, data, chosen, width)
     data = [n for n in data if header is None or n > header]
