@@ -125,6 +125,27 @@ def test_a_type_that_the_bag_does_not_define(tmp_path):
         read(bag, topic="/gnss")
 
 
+def test_fixes_that_cannot_be_decoded_are_named_beside_odometry(tmp_path):
+    bag = write(tmp_path / "bag", [*rows("/odom", make.odometry, XYZ), ("/gps", b"?")], "sqlite3")
+    database = sqlite3.connect(next(bag.glob("*.db3")))
+    database.executescript("UPDATE topics SET type = 'gps_msgs/msg/GPSFix' WHERE name = '/gps'")
+    database.close()
+    assert read(bag).notes == ("/gps may hold fixes, but the bag does not define gps_msgs/GPSFix",)
+
+
+def test_definitions_in_idl(tmp_path):
+    bag = custom(tmp_path / "bag", "float64 lat;float64 lon", lambda i: DEGREES[i], "sqlite3")
+    idl = "module acme { module msg { struct Fix { double lat; double lon; }; }; };"
+    database = sqlite3.connect(next(bag.glob("*.db3")))
+    database.execute(
+        "UPDATE message_definitions SET encoding = 'ros2idl', encoded_message_definition = ?",
+        [f"{'=' * 80}\nIDL: acme/msg/Fix\n{idl}\n"],
+    )
+    database.commit()
+    database.close()
+    check(read(bag))
+
+
 def rows(topic, build, places, times=T, **options):
     return [(topic, build(t, p, **options)) for t, p in zip(times, places, strict=True)]
 

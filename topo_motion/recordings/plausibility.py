@@ -14,7 +14,7 @@ from topo_motion.recordings.recording import Recording
 from topo_motion.recordings.units import ANGLES, METRES_A_DEGREE, from_ddmm
 
 _SAMPLE = 10_000  # rows that are enough for a quantile
-_SLOWEST, _FASTEST = 0.2, 340.0  # m/s, of what carries a receiver
+_SLOWEST, _FASTEST = 0.01, 340.0  # m/s, of what carries a receiver
 _STRIDE = 5  # rows over which a speed is measured, so that noise adds little
 _COHERENT = 3.0  # strides across the driving; noise at rest spans two
 _COMPACT = 20.0  # a course in degrees lies this many of its sizes from (0, 0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
@@ -24,6 +25,7 @@ from topo_motion.recordings.fixes import NO_FIX, UNCERTAIN, Fixes
 from topo_motion.recordings.frames import fitted_projection
 from topo_motion.recordings.options import ReadOptions
 
+_RECEIVER_TYPE = re.compile(r"(?i)/.*(gps|gnss|navpvt|bestpos|inspva|globalposition)")
 _RECEIVER_DRIFT = 30.0  # metres that a parked receiver may wander
 _MUCH_MORE = 3.0  # times as far or as long, for one topic to displace another
 _SAME_CLOCK = 0.5  # seconds; stamps that differ by less do so by latency
@@ -34,7 +36,7 @@ _LISTED = 12  # topics in a message to the user
 def read_bag(files: list[Path], options: ReadOptions) -> Fixes:
     with open_bag(files) as bag:
         fixes = _read_named(bag, options) if options.topic else _read_obvious(bag, options)
-        return fixes.noting(*bag.losses)
+        return fixes.noting(*bag.losses, *_undefined_receivers(bag) * (not fixes.geodetic))
 
 
 def _read_named(bag: Bag, options: ReadOptions) -> Fixes:
@@ -119,6 +121,14 @@ def _placed(poses: Fixes, fixes: Fixes) -> Fixes | None:
         f"{math.degrees(projection.placement.yaw):.1f}°, and a typical fix lies "
         f"{metres(projection.placement.error)} from its pose"
     )
+
+
+def _undefined_receivers(bag: Bag) -> list[str]:
+    return [
+        f"{topic} may hold fixes, but the bag does not define {channel.kind}"
+        for topic, channel in bag.topics.items()
+        if _RECEIVER_TYPE.search(channel.kind) and not channel.definition
+    ]
 
 
 def _usable(bag: Bag, options: ReadOptions) -> list[str]:
