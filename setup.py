@@ -37,10 +37,10 @@ CEILINGS = {
         "numba<0.58",
         "pandas<2.1",
         "scikit-learn<1.7",
-        "scipy<1.12",
+        "scipy<1.11",
         "shapely<2.2",
     ],
-    "3.12": ["pandas<3.1", "scikit-learn<1.10", "scipy<1.18"],
+    "3.12": ["contourpy<1.4", "pandas<3.1", "scikit-learn<1.10", "scipy<1.18"],
 }
 PEERS = ["gmr", "gudhi", "networkx", "scikit-learn"]
 READERS = {"parquet": ["pyarrow"], "ulog": ["pyulog"]}

@@ -20,12 +20,19 @@ from std_srvs.srv import Empty
 from benchmarks.harness import Row, best_of
 from topo_motion.motion.learning import learn
 from topo_motion.recordings.simulation import DATUM, simulate_laps
+from topo_motion.ros.conversions import flat
 from topo_motion.ros.remote import Client, RemoteNode
 from topo_motion.ros.simulator import endless_fixes
-from topo_motion_msgs.srv import Integrate
+from topo_motion_msgs.srv import Integrate, Query
 
 RATE = 100.0
 PAUSE = 0.005  # seconds between calls
+LARGE = {
+    "an ~/integrate of 200,000 points": ("integrate", 1000),
+    "an ~/integrate of 2,000,000 points, the limit": ("integrate", 10_000),
+    "a ~/query of 100,000 points": ("query", 100_000),
+    "a ~/query of 1,000,000 points, the limit": ("query", 1_000_000),
+}
 
 
 def run(quick: bool) -> Iterator[Row]:
@@ -33,8 +40,8 @@ def run(quick: bool) -> Iterator[Row]:
     seconds, spawn = 10 if quick else 60, multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "track.topo"
-        learn(simulate_laps(datum=DATUM)).save(path)
-        with RemoteNode(model_path=path, learn_period=0.1) as node:
+        learn(simulate_laps(datum=DATUM), datum=DATUM).save(path)
+        with RemoteNode(model_path=path, auto_learn=True, learn_period=0.1) as node:
             request = Integrate.Request(starts=[90.0, 0.0], duration=20.0)
             integrate = node.service("integrate", Integrate)
             count, stop = int(RATE * seconds), spawn.Event()
@@ -61,6 +68,8 @@ def run(quick: bool) -> Iterator[Row]:
             lost = count - int(node.status("samples")["received"])
             learned = int(node.status("model")["models learned"])
             plan = best_of(lambda: node.plan((90, 0), (90, 0)))
+        with RemoteNode(model_path=path, source="none") as node:
+            delays = {work: _longest_delay(node, *large) for work, large in LARGE.items()}
 
     ours, theirs = np.array(times).T
     load = f"{RATE:.0f} Hz in, {learned} relearns in {seconds} s"
@@ -75,6 +84,40 @@ def run(quick: bool) -> Iterator[Row]:
     yield Row("~/integrate of 200 steps, 99th percentile", np.quantile(ours, 0.99), ceiling=0.010)
     yield Row("~/integrate of 200 steps, first call", first, ceiling=0.010)
     yield Row("~/plan of one lap", plan)
+    for work, delay in delays.items():
+        yield Row(f"The slowest small request beside {work}", delay, ceiling=0.050)
+
+
+def _longest_delay(node: Client, name: str, count: int) -> float:
+    """Of small requests to a service, while another process sends it one large request."""
+    kind, small = _request(name, 1)
+    service, spawn = node.service(name, kind), multiprocessing.get_context("spawn")
+    began, ended = spawn.Event(), spawn.Event()
+    other = spawn.Process(target=_ask_much, args=(node.namespace, name, count, began, ended))
+    other.start()
+    began.wait()
+    times = [_round_trip(node, service, small)]
+    while not ended.is_set() and other.is_alive():
+        times.append(_round_trip(node, service, small))
+    other.join()
+    assert other.exitcode == 0
+    return max(times)
+
+
+def _request(name: str, count: int):
+    places = flat(np.tile([90.0, 0.0], count))
+    if name == "query":
+        return Query, Query.Request(positions=places)
+    return Integrate, Integrate.Request(starts=places, duration=19.9, sample=True)
+
+
+def _ask_much(namespace: str, name: str, count: int, began, ended) -> None:
+    kind, request = _request(name, count)
+    with Client(namespace) as client:
+        service = client.service(name, kind)
+        began.set()
+        assert not client.until(service.call_async(request).result).error_code
+        ended.set()
 
 
 def _round_trip(node: Client, service, request) -> float:

@@ -17,6 +17,13 @@ controller_server:
     speed_limit_topic: speed_limit
     general_goal_checker:
       stateful: false  # a route may pass its goal on the opposite lane first
+    # For MPPI. Within these metres of its goal it leaves the path and heads straight there. At
+    # the default, 1.4, it backs up the wrong way to a goal behind it, such as the end of a lap.
+    FollowPath:
+      GoalCritic:
+        threshold_to_consider: 0.4
+      PathFollowCritic:
+        threshold_to_consider: 0.4
 
 local_costmap:
   local_costmap:

@@ -8,10 +8,11 @@
           <ComputePathToPose server_name="topo_motion/compute_path_to_pose" server_timeout="1000"
                              goal="{goal}" path="{path}" error_code_id="{compute_path_error_code}"/>
         </RateController>
-        <FollowPath path="{path}" controller_id="FollowPath"
+        <FollowPath path="{path}" controller_id="FollowPath" server_timeout="1000"
                     error_code_id="{follow_path_error_code}"/>
       </PipelineSequence>
-      <ClearEntireCostmap service_name="local_costmap/clear_entirely_local_costmap"/>
+      <ClearEntireCostmap service_name="local_costmap/clear_entirely_local_costmap"
+                          server_timeout="1000"/>
     </RecoveryNode>
   </BehaviorTree>
 </root>

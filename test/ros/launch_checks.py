@@ -4,9 +4,9 @@ import unittest
 
 import launch_testing
 from ament_index_python.packages import get_package_share_directory
-from launch.actions import IncludeLaunchDescription
+from launch.actions import IncludeLaunchDescription, OpaqueFunction, SetLaunchConfiguration
 from launch.substitutions import LaunchConfiguration
-from launch_ros.actions import SetRemap
+from launch_ros.actions import SetParameter, SetRemap
 from nav_msgs.msg import OccupancyGrid
 
 from launch import LaunchDescription
@@ -14,20 +14,31 @@ from topo_motion.ros.qos import LATCHED
 from topo_motion.ros.remote import Client
 
 NAMESPACE = "/launched"
+SHARE = get_package_share_directory("topo_motion")
+DEFAULTS = {"params_file": f"{SHARE}/config/topo_motion.yaml"}
 CASES = [
     ("topo_motion", {"model_path": LaunchConfiguration("track"), "frame_id": "site"}),
+    ("topo_motion", {"model_path": LaunchConfiguration("track"), "frame_id": "site"} | DEFAULTS),
     ("demo", {"speed_up": "40", "frame_id": "site"}),
 ]
 
 
+def check_that_no_default_leaks(context):
+    assert "speed_mask" not in context.launch_configurations
+
+
 @launch_testing.parametrize("name, arguments", CASES)
 def generate_test_description(name, arguments):
-    file = f"{get_package_share_directory('topo_motion')}/launch/{name}.launch.py"
+    file = f"{SHARE}/launch/{name}.launch.py"
     given = {"namespace": NAMESPACE, "resolution": "0.5", **arguments}
     return LaunchDescription(
         [
             SetRemap("/diagnostics", f"{NAMESPACE}/diagnostics"),
+            # As a parent that also starts Nav2 does.
+            SetParameter("use_sim_time", False),
+            SetLaunchConfiguration("keepout_mask", "/maps/keepout.yaml"),
             IncludeLaunchDescription(file, launch_arguments=given.items()),
+            OpaqueFunction(function=check_that_no_default_leaks),
             launch_testing.actions.ReadyToTest(),
         ]
     )

@@ -16,4 +16,4 @@ def test_both_launch_files(model_file, tmp_path):
     command = [sys.executable, "-c", RUNNER, checks, f"track:={model_file}"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=300, cwd=tmp_path)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert result.stderr.count("Ran 1 test") == 4
+    assert result.stderr.count("Ran 1 test") == 6

@@ -16,11 +16,16 @@ from topo_motion.arrays import Array
 from topo_motion.motion.geometry.grid import Grid
 
 _FIELDS = ("x", "y", "z", "vx", "vy", "vz", "density")
+_COPY_BLOCK = 1 << 20  # bytes
 _FLOAT32_REACH = 2.0**14  # metres from the origin within which float32 resolves a millimetre
 
 
 def flat(values: Array, typecode: str = "d") -> array.array:
-    return array.array(typecode, np.asarray(values, typecode).tobytes())
+    """Copied a block at a time, since a copy holds the GIL."""
+    source, copy = np.asarray(values, typecode).ravel().view(np.uint8), array.array(typecode)
+    for start in range(0, len(source), _COPY_BLOCK):
+        copy.frombytes(source[start : start + _COPY_BLOCK].data)
+    return copy
 
 
 def in_space(vectors: Array) -> Array:
