@@ -1,16 +1,16 @@
 """numba's cache, on a copy of the package with two small compiled files added."""
 
-import ast
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import topo_motion
-from topo_motion.compiled import in_parallel
+from topo_motion.compiled import in_parallel, loop
 
 HEAD = "from topo_motion.compiled import jit\n"
 CALLEE = HEAD + "@jit\ndef number():\n    return {}\n"
@@ -60,24 +60,12 @@ def test_threads_share_out_every_item_once(count):
     assert sorted(done) == list(range(count))
 
 
-def test_python_never_calls_a_loop_that_has_no_entry():
-    """Such a call would crash the interpreter."""
-    root = Path(topo_motion.__file__).parent
-    modules = {path: ast.parse(path.read_text(encoding="utf-8")) for path in root.rglob("*.py")}
+def test_a_function_for_compiled_callers_runs_from_python_too():
+    from topo_motion.topology.delaunay import following
 
-    def marks(statement):
-        return {
-            ast.unparse(mark).split("_")[-1] for mark in getattr(statement, "decorator_list", [])
-        }
+    assert [following(side) for side in (4, 5, 6)] == [5, 6, 4]
 
-    def hidden_in(module):
-        return {s.name for s in module.body if marks(s) & {"inner", "inline"}}
 
-    for path, module in modules.items():
-        hidden = hidden_in(module)
-        for line in (node for node in ast.walk(module) if isinstance(node, ast.ImportFrom)):
-            if origin := modules.get(root.parent / f"{line.module.replace('.', '/')}.py"):
-                hidden |= hidden_in(origin) & {alias.name for alias in line.names}
-        plain = [s for s in module.body if not marks(s) & {"jit", "loop", "inner", "inline"}]
-        used = {node.id for s in plain for node in ast.walk(s) if isinstance(node, ast.Name)}
-        assert sorted(used & hidden) == [], path
+def test_a_loop_cannot_allocate():
+    with pytest.raises(Exception, match="NRT"):
+        loop(lambda: np.zeros(3).sum())()

@@ -69,3 +69,31 @@ def lengths(vectors: Array) -> Array:
 def directions(vectors: Array) -> Array:
     """Each row at unit length; a zero row stays zero."""
     return vectors / np.maximum(lengths(vectors), np.finfo(float).tiny)[:, None]
+
+
+def dots(a: Array, b: Array) -> Array:
+    """The dot product of each pair of rows."""
+    return np.einsum("ij,ij->i", a, b)
+
+
+def ragged_range(counts: Array) -> tuple[Array, Array]:
+    """For groups of these sizes laid end to end: each item's group, and its place within it."""
+    groups = np.repeat(np.arange(len(counts)), counts)
+    return groups, np.arange(len(groups)) - (np.cumsum(counts) - counts)[groups]
+
+
+def bounds_of(labels: Array) -> Array:
+    """Where each run of equal labels starts, and last their number."""
+    changes = np.flatnonzero(labels[1:] != labels[:-1]) + 1
+    return np.concatenate([[0], changes, [len(labels)]]) if len(labels) else np.zeros(1, np.int64)
+
+
+def hashed(*columns: Array) -> Array:
+    """A well-mixed 64-bit number for each row of these columns of 8-byte numbers."""
+    key = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        key ^= np.ascontiguousarray(column).view(np.uint64)
+        key ^= key >> np.uint64(31)
+        key *= np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
+        key ^= key >> np.uint64(29)
+    return key * np.uint64(0x9E3779B97F4A7C15)

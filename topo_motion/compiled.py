@@ -3,50 +3,57 @@
 from __future__ import annotations
 
 import os
+import re
 import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numba
-
-from topo_motion import __version__
+from numba.extending import register_jitable
 
 # Reordering sums lets loops vectorise; infinities and NaN keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_IMPORT = re.compile(rb"^from (topo_motion\.[\w.]+) import", re.MULTILINE)
 
 
-def _source_stamp() -> tuple[str, int]:
-    """Changes with the release, and with any file that holds compiled code."""
-    sources = [file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py"))]
-    return __version__, zlib.crc32(b"".join(s for s in sources if b"topo_motion.compiled" in s))
-
-
-_STAMP = _source_stamp()
+@cache
+def _source_stamp(module: str) -> int:
+    """A checksum of a module's source, and of all that it imports from this package."""
+    path = Path(__file__).parent.parent.joinpath(*module.split(".")).with_suffix(".py")
+    source = path.read_bytes() if path.is_file() else b""
+    imported = [_source_stamp(name.decode()) for name in _IMPORT.findall(source)]
+    return zlib.crc32(source + repr(imported).encode())
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options |= _OPTIONS | {"nogil": True}
     try:
         compiled = numba.njit(function, cache=True, **options)
     except RuntimeError:  # no folder is writable, so each process compiles for itself
         return numba.njit(function, **options)
-    # numba watches only a function's own file, and would keep old code of what it calls.
-    if cache := getattr(compiled, "_cache", None):
-        cache._cache_file._source_stamp = _STAMP, cache._cache_file._source_stamp
+    # numba watches only a function's own file, and would keep old code of what it calls. This
+    # attribute and `_nrt` are private, so setup.py caps numba and test_compiled.py checks both.
+    if cached := getattr(compiled, "_cache", None):
+        cached._cache_file._source_stamp = _source_stamp(function.__module__)
     return compiled
+
+
+def _compile_for_callers(function: Callable[..., Any], **options: Any) -> Any:
+    return register_jitable(**_OPTIONS, no_cpython_wrapper=True, **options)(function)
 
 
 #: May allocate arrays; arithmetic is strict IEEE.
 jit = _compile
 #: Allocates nothing, so arrays pass between functions without reference counting.
 loop = partial(_compile, _nrt=False, fastmath=_FAST_MATH)
-#: A `loop` that only compiled code calls. With no entry from Python it compiles sooner.
-inner = partial(loop, no_cpython_wrapper=True)
-#: A `loop` that is small enough to be merged into its callers.
+#: Compiled only into its compiled callers, which is quicker. From Python it runs as plain Python.
+inner = partial(_compile_for_callers, _nrt=False, fastmath=_FAST_MATH)
+#: An `inner` function that is small enough to be merged into its callers.
 inline = partial(inner, forceinline=True)
 
 

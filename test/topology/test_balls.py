@@ -76,17 +76,18 @@ def test_a_cut_off_leaves_living_bars_open():
 
 def test_predicates_are_exact_one_unit_from_a_tie():
     rng = np.random.default_rng(1)
-    # Only compiled code can call them.
     right = numba.njit(lambda a, b, c, d: turns_right(a, b, c, d))
-    inside = numba.njit(lambda a, b, c, d, e, f: in_circle(a, b, c, d, e, f))
+    inside = numba.njit(lambda a, b, c, r: in_circle(a, b, c, r))
     for _ in range(500):
         p, q = (int(v) for v in rng.integers(1, 2**50, 2))
         e = [int(v) for v in rng.integers(-1, 2, 4)]
         assert right(*map(float, (p, q, 3 * p + e[0], 3 * q + e[1]))) == (p * e[1] - q * e[0] < 0)
         # Three corners of a square whose fourth is the origin, one of them moved by a unit.
         corners = [(p, q), (p - q + e[2], p + q + e[3]), (-q, p)]
+        own = int(rng.integers(0, 2**48))
+        corners = [(*corner, own + int(rng.integers(0, 2))) for corner in corners]
         determinant = sum(
-            (a[0] ** 2 + a[1] ** 2) * (b[0] * c[1] - b[1] * c[0])
+            (a[0] ** 2 + a[1] ** 2 - a[2] ** 2 + own**2) * (b[0] * c[1] - b[1] * c[0])
             for a, b, c in (corners[i:] + corners[:i] for i in range(3))
         )
-        assert inside(*(float(v) for c in corners for v in c)) == (determinant > 0)
+        assert inside(*(tuple(map(float, c)) for c in corners), float(own)) == (determinant > 0)

@@ -1,4 +1,4 @@
-"""Neighbours within a fixed radius, from a hashed grid whose size follows the points."""
+"""The balls that hold a point, from hashed grids whose size follows the balls."""
 
 from __future__ import annotations
 
@@ -7,42 +7,57 @@ from typing import NamedTuple
 import numpy as np
 
 from topo_motion.arrays import Array
-from topo_motion.compiled import inline, loop
+from topo_motion.compiled import inline, inner, loop
 
-_MOST_COLUMNS = 1 << 22
-_MOST_CELLS = float(1 << 30)
+_MAX_COLUMNS = 1 << 22  # of a grid; each takes four bytes
+_MAX_ROWS = float(1 << 30)  # so that the hash of a row stays within 64 bits
+_MARGIN_COLUMNS = 6  # empty ones, which queries from outside the grid read
+# The columns of `Index.grids`.
+_PER_CELL, _COLUMNS, _MASK, _FIRST_BUCKET = range(4)
 
 
 class Index(NamedTuple):
-    """Points sorted so that three cells side by side on the first axis are one slice.
+    """Balls sorted so that three cells side by side on the first axis are one slice.
 
-    Rows of cells share a table by a linear hash, so empty ground costs nothing. Only the first
-    three axes are gridded. The length of `low` tells numba the dimension at compile time.
+    Radii within a factor of two share a grid. Its rows share a table by a linear hash, so empty
+    ground costs nothing. Only the first three axes are gridded. The length of `low` tells numba
+    the dimension at compile time.
     """
 
     points: Array  # (n, k)
+    radii: Array  # (n,)
+    low: tuple[float, ...]  # the grids' corner
+    scales: Array  # (n,), one over each squared radius
     starts: Array  # where each bucket begins in `points`
-    low: tuple[float, ...]  # the grid's corner
-    radius: float
-    cell: float  # at least the radius
-    columns: int
-    mask: int  # the number of row offsets, a power of two, less one
+    grids: Array  # a row for each: cells to a unit of length, columns, hash mask, first bucket
     capacity: int  # no query has more candidates than this
 
 
-def build_index(points: Array, radius: float) -> tuple[Index, Array]:
-    """Index `points` (n, k). Also returns the order: `index.points` is `points[order]`."""
+def build_index(points: Array, radius: float | Array) -> tuple[Index, Array]:
+    """Index balls round `points` (n, k). Also returns the order, as in `points[order]`."""
     axes = np.ascontiguousarray(points.T)
     low, span = axes.min(axis=1), np.ptp(axes, axis=1)
-    cell = max(radius * (1 + 1e-9), span[0] / _MOST_COLUMNS, span.max() / _MOST_CELLS)
-    columns = int(span[0] / cell) + 6
-    mask = (1 << max(10, (2 * len(points)).bit_length())) - 1
-    starts = np.zeros(mask + columns + 4, np.uint32)
-    index = Index(points, starts, tuple(map(float, low)), float(radius), cell, columns, mask, 0)
-    order = np.empty(len(points), np.int64)
-    fullest = _sort(index, order)
-    capacity = min(len(points), fullest * 3 ** min(len(low), 3)) + 1
-    return index._replace(points=points.take(order, axis=0), capacity=capacity), order
+    radii = np.ones(len(points)) * radius
+    halvings = np.log2(radii.max() / radii).astype(np.int64)
+    counts = np.bincount(halvings)
+    used = np.flatnonzero(counts)
+    least_cell = max(span[0] / _MAX_COLUMNS, span.max() / _MAX_ROWS)
+    cells = np.maximum(radii.max() * (1 + 1e-9) / 2.0**used, least_cell)
+    columns = np.floor(span[0] / cells) + _MARGIN_COLUMNS
+    masks = 2 ** np.maximum(10, np.ceil(np.log2(2 * counts[used]))) - 1
+    firsts = np.r_[0, np.cumsum(masks + columns + 4)].astype(np.int64)
+    grids = np.column_stack([1 / cells, columns, masks, firsts[:-1]])
+    starts, order = np.zeros(firsts[-1] + 1, np.uint32), np.empty(len(points), np.int64)
+    index = Index(points, radii, tuple(map(float, low)), radii, starts, grids, 0)
+    _sort(index, (np.cumsum(counts > 0) - 1)[halvings], order)
+    fullest = np.maximum.reduceat(np.diff(starts), firsts[:-1]).sum()
+    radii = radii[order]
+    return index._replace(
+        points=points.take(order, axis=0),
+        radii=radii,
+        scales=1 / radii**2,
+        capacity=min(len(points), int(fullest) * 3 ** min(len(low), 3)) + 1,
+    ), order
 
 
 def scratch(index: Index) -> tuple[Array, Array]:
@@ -51,66 +66,70 @@ def scratch(index: Index) -> tuple[Array, Array]:
 
 
 @inline
-def row_count(index: Index) -> int:
-    """How many slices `row_slice` has for each query."""
-    k = len(index.low)
-    return 1 if k == 1 else 3 if k == 2 else 9
-
-
-@inline
-def _bucket(index: Index, x: Array, row: int) -> int:
-    """The bucket of the cell in line with `x` in one of the rows round it."""
-    k = len(index.low)
+def _bucket(index: Index, grid: int, x: Array, row: int) -> int:
+    """The bucket of the cell in line with `x` in one of the 1, 3 or 9 rows round it."""
+    per_cell, mask = index.grids[grid, _PER_CELL], int(index.grids[grid, _MASK])
     offset = 0
-    for axis in range(1, min(k, 3)):
-        cell = min(max((x[axis] - index.low[axis]) / index.cell + 2, 0.0), 2 * _MOST_CELLS)
+    for axis in range(1, min(len(index.low), 3)):
+        cell = min(max((x[axis] - index.low[axis]) * per_cell + 2, 0.0), 2 * _MAX_ROWS)
         shift = (row % 3 if axis == 1 else row // 3) - 1
-        stride = int(index.mask * (0.618034 if axis == 1 else 0.414214)) | 1
+        stride = int(mask * (0.618034 if axis == 1 else 0.414214)) | 1  # irrational shares
         offset += (int(cell) + shift) * stride
-    column = min(max((x[0] - index.low[0]) / index.cell + 2, 1.0), index.columns - 1.0)
-    return (offset & index.mask) + int(column)
+    column = min(max((x[0] - index.low[0]) * per_cell + 2, 1.0), index.grids[grid, _COLUMNS] - 1)
+    return int(index.grids[grid, _FIRST_BUCKET]) + (offset & mask) + int(column)
 
 
-@inline
-def row_slice(index: Index, x: Array, row: int) -> tuple[int, int]:
-    """One of the disjoint slices of `index.points` that together hold every neighbour of `x`."""
-    bucket = _bucket(index, x, row)
-    return index.starts[bucket - 1], index.starts[bucket + 2]
-
-
-@loop
+@inner
 def gather(index: Index, x: Array, found: Array, squared: Array) -> int:
-    """Count the points closer to `x` than the radius.
+    """Count the open balls that hold `x`.
 
-    Their numbers go to `found`, and their squared distances, in radii, to `squared`.
+    Their numbers go to `found`, and their squared distances, each in its own radius, to `squared`.
     """
-    scale = 1 / index.radius**2
-    count = np.uint64(0)
-    for row in range(row_count(index)):
-        start, stop = row_slice(index, x, row)
-        for i in range(np.uint64(start), np.uint64(stop)):
-            total = 0.0
-            for axis in range(len(index.low)):
-                total += (index.points[i, axis] - x[axis]) ** 2
-            # Always writing, and advancing on a hit, avoids a branch that cannot be predicted.
-            found[count] = i
-            squared[count] = total * scale
-            count += np.uint64(total * scale < 1)
+    k, count = len(index.low), np.uint64(0)
+    for grid in range(len(index.grids)):
+        for row in range(1 if k == 1 else 3 if k == 2 else 9):
+            bucket = _bucket(index, grid, x, row)
+            for i in range(np.uint64(index.starts[bucket - 1]), np.uint64(index.starts[bucket + 2])):
+                total = 0.0
+                for axis in range(k):
+                    total += (index.points[i, axis] - x[axis]) ** 2
+                total *= index.scales[i]
+                # Always writing, and advancing on a hit, avoids a branch that cannot be predicted.
+                found[count] = i
+                squared[count] = total
+                count += np.uint64(total < 1)
     return np.int64(count)  # type: ignore[return-value]
 
 
 @loop
-def _sort(index: Index, order: Array) -> int:
-    """Counting sort into `index.starts` and `order`; returns the size of the fullest bucket."""
-    starts, own_row = index.starts, row_count(index) // 2
+def _sort(index: Index, buckets: Array, order: Array) -> None:
+    """Counting sort into `index.starts` and `order`. `buckets` comes holding each ball's grid."""
+    k, starts = len(index.low), index.starts
     for i in range(len(order)):
-        starts[_bucket(index, index.points[i], own_row)] += 1
-    fullest = 0
+        buckets[i] = _bucket(index, buckets[i], index.points[i], 0 if k == 1 else 1 if k == 2 else 4)
+        starts[buckets[i]] += 1
     for bucket in range(1, len(starts)):
-        fullest = max(fullest, starts[bucket])
         starts[bucket] += starts[bucket - 1]
     for i in range(len(order) - 1, -1, -1):
-        bucket = _bucket(index, index.points[i], own_row)
-        starts[bucket] -= 1
-        order[starts[bucket]] = i
-    return fullest
+        starts[buckets[i]] -= 1
+        order[starts[buckets[i]]] = i
+
+
+def pairs_within(index: Index, X: Array) -> tuple[Array, Array]:
+    """Each row of `X` and each ball that holds it, as two arrays of numbers, by rising row."""
+    X, pairs = np.ascontiguousarray(X), np.empty((0, 2), np.int64)
+    pairs = np.empty((_list_pairs(index, *scratch(index), X, pairs), 2), np.int64)
+    _list_pairs(index, *scratch(index), X, pairs)
+    return pairs[:, 0], pairs[:, 1]
+
+
+@loop
+def _list_pairs(index: Index, found: Array, squared: Array, X: Array, pairs: Array) -> int:
+    """Count the pairs, and write as many as fit."""
+    total = 0
+    for row in range(len(X)):
+        count = gather(index, X[row], found, squared)
+        for hit in range(min(count, len(pairs) - total)):
+            pairs[total + hit, 0], pairs[total + hit, 1] = row, found[hit]
+        total += count
+    return total

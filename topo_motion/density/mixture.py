@@ -62,18 +62,27 @@ def as_shares(weights: ArrayLike | None, count: int) -> Array:
 
 
 class Marginal:
-    """A mixture seen on its first k coordinates, sorted for `gather`."""
+    """Kernels round positions, each with its own radius, weight and values, sorted for `gather`."""
 
-    def __init__(self, mixture: Mixture, k: int) -> None:
-        points = mixture.points
-        self.index, self.order = build_index(np.ascontiguousarray(points[:, :k]), mixture.bandwidth)
-        self.profile = profile(mixture.kernel, points.shape[1], k)
-        #: For each of `index.points`: its weight, then its other d − k coordinates.
-        self.table = np.column_stack([mixture.weights, points[:, k:]]).take(self.order, axis=0)
+    def __init__(
+        self, points: Array, radius: float | Array, shape: Profile, weights: Array, values: Array
+    ) -> None:
+        self.index, self.order = build_index(np.ascontiguousarray(points), radius)
+        #: For each of `index.points`: its weight, then its values.
+        self.table = np.column_stack([weights, values]).take(self.order, axis=0)
         # numba recognises plain tuples much faster than named ones.
-        self._plain = tuple(self.index), tuple(self.profile), self.table
+        self._plain = tuple(self.index), tuple(shape), self.table
         self._idle: list[tuple[Any, ...]] = []  # the same with buffers, kept for small calls
         self._grain = _PAIRS_PER_THREAD // (self.index.capacity + 30) + 1
+        self._span = max(float(np.ptp(points[:, 0])), _TINY**0.5)
+
+    def sums(self, X: Array) -> Array:
+        """The sum (m,) of weight times kernel; above zero exactly in the balls."""
+        return self.map(_sums, X, ())
+
+    def means(self, X: Array, columns: int) -> Array:
+        """The mean (m, columns) of the first values under those terms; zero outside."""
+        return self.map(_means, X, (columns,))
 
     def map(self, compiled: Any, queries: Array, shape: tuple[int, ...], *more: Any) -> Array:
         """What `compiled` writes, from zeros, for each of the queries: (m, *shape)."""
@@ -89,8 +98,8 @@ class Marginal:
 
         def work(start: int, stop: int) -> None:
             # Taken strip by strip, scattered queries find their neighbours in the cache.
-            across = (queries[start:stop, 0] - self.index.low[0]) / self.index.cell
-            strips = np.clip(across * (256 / self.index.columns), 0, 255).astype(np.uint8)
+            across = np.clip(queries[start:stop, 0] - self.index.low[0], 0, self._span)
+            strips = (across * (255 / self._span)).astype(np.uint8)
             order, answers = (
                 start + np.argsort(strips, kind="stable"),
                 np.zeros_like(out[start:stop]),
@@ -130,7 +139,10 @@ class Mixture:
         """The index, order and profile of the first `k` coordinates."""
         if k not in self._marginals:
             self._check_columns(k)
-            self._marginals[k] = Marginal(self, k)
+            shape, first = profile(self.kernel, self.dimension, k), self.points[:, :k]
+            self._marginals[k] = Marginal(
+                first, self.bandwidth, shape, self.weights, self.points[:, k:]
+            )
         return self._marginals[k]
 
     def _check_columns(self, k: int) -> None:
@@ -168,13 +180,13 @@ class Mixture:
     def _sums(self, X: Array) -> Array:
         if X.shape[1] == self.dimension:
             return self._tree.sums(X, self.kernel, self.bandwidth)
-        return self.marginal(X.shape[1]).map(_sums, X, ())
+        return self.marginal(X.shape[1]).sums(X)
 
     def conditional_mean(self, X: ArrayLike) -> Array:
         """The mean (m, d − k) of the other coordinates given `X` (m, k); zero outside."""
         X = as_points(X, "queries")
         k = X.shape[1]
-        return self.marginal(k).map(_means, X, (self.dimension - k,))
+        return self.marginal(k).means(X, self.dimension - k)
 
     def conditional_covariance(self, X: ArrayLike) -> Array:
         """Their covariance (m, d − k, d − k), the kernel's own spread included; zero outside."""
@@ -263,7 +275,7 @@ def _covariances(
         count = gather(index, X[q], found, terms)
         spread = 0.0
         for i in range(count):
-            spread += table[found[i], 0] * height(moment, terms[i]) * index.radius**2
+            spread += table[found[i], 0] * height(moment, terms[i]) * index.radii[found[i]] ** 2
         to_heights(Profile(*shape), terms, count)
         for a in range(out.shape[1]):
             for b in range(a + 1):

@@ -16,7 +16,7 @@ import numpy as np
 from topo_motion.arrays import Array
 from topo_motion.compiled import jit, loop
 from topo_motion.errors import InputError, LimitError
-from topo_motion.topology.balls import root
+from topo_motion.topology.discs import root
 
 #: Cubes and all their faces. That is a grid of about 2,890², 160³, 36⁴, 14⁵ or 7⁶ values.
 MOST_CELLS = 1 << 25

@@ -1,4 +1,4 @@
-"""An exact Delaunay triangulation in the plane, by Bowyer and Watson's insertion."""
+"""An exact weighted Delaunay triangulation of discs, by Bowyer and Watson's insertion."""
 
 from __future__ import annotations
 
@@ -8,46 +8,52 @@ from typing import NamedTuple
 import numpy as np
 
 from topo_motion.arrays import Array
-from topo_motion.topology.predicates import in_circle, strict_loop, turns_right
+from topo_motion.topology.predicates import in_circle, strict_inline, strict_loop, turns_right
 
 _GRID_BITS = 48
 _KEY_BITS = 28
 #: The first three vertices are a frame, so far out that it changes no hole among the points.
 FRAME = 3
-_FRAME_CORNERS = np.array([[-3.0, -3.0], [9.0, -3.0], [-3.0, 9.0]]) * 2.0**_GRID_BITS
+_FRAME_CORNERS = np.array([[-3.0, -3.0, 0.0], [9.0, -3.0, 0.0], [-3.0, 9.0, 0.0]]) * 2.0**_GRID_BITS
 
 
 class Mesh(NamedTuple):
     """Side 4 t + i of triangle t runs counter-clockwise from its corner i; i is below 3.
 
-    Triangle 0 stands for all that is beyond the frame.
+    Triangle 0 stands for all that is beyond the frame. A slot that is no longer in use has
+    three corners at vertex 0. A disc that the others hide is the corner of no triangle.
     """
 
-    x: Array  # whole numbers, in units of `step`
-    y: Array
+    discs: Array  # (n, 3): x, y and radius, whole numbers in units of `step` from `origin`
+    rows: Array  # (n,), where each disc stands in the input; -1 for the frame
     corner: Array  # the vertex at which each side starts
     twin: Array  # the same side, seen from the neighbouring triangle
+    origin: Array
     step: float
 
 
-def triangulate(points: Array) -> Mesh:
-    """The mesh of `points` (n, 2), rounded to 48 bits of their extent. Repeats are left out."""
-    axes = points.T.copy()
-    axes -= axes.min(axis=1, keepdims=True)
-    step = math.ldexp(1.0, max(math.frexp(axes.max())[1] - _GRID_BITS, -1000))
-    axes /= step
-    np.rint(axes, out=axes)
+def triangulate(points: Array, radii: Array) -> Mesh:
+    """The mesh of discs round `points` (n, 2), rounded to 48 bits of their extent."""
+    table = np.vstack([points.T, radii])
+    origin = table[:2].min(axis=1) - radii.max()
+    table[:2] -= origin[:, None]
+    extent = table[:2].max() + radii.max()
+    step = math.ldexp(1.0, max(math.frexp(extent)[1] - _GRID_BITS, -1000))
+    table /= step
+    np.rint(table, out=table)
     keys = np.empty(len(points), np.int64)
-    _insertion_keys(axes[0], axes[1], keys)
-    x, y = np.hstack([_FRAME_CORNERS.T, axes.take(np.argsort(keys), axis=1)])
-    del axes, keys
-    corner, twin = (np.zeros(8 * len(x), np.uint32) for _ in range(2))
-    corner[4:7] = 0, 1, 2
-    sides = 4 * _insert_all(x, y, corner, twin, *np.empty((4, len(x) + 3), np.uint32))
-    return Mesh(x, y, corner[:sides], twin[:sides], step)
+    _insertion_keys(table[0], table[1], keys)
+    order = np.argsort(keys)
+    discs = np.vstack([_FRAME_CORNERS, table.T.take(order, axis=0)])
+    del table, keys
+    corner, twin = (np.zeros(8 * len(discs), np.uint32) for _ in range(2))
+    corner[:8], twin[:8] = (1, 0, 2, 0, 0, 1, 2, 0), (4, 6, 5, 0, 0, 2, 1, 0)
+    buffers = np.empty((5, 6 * len(discs)), np.uint32)
+    sides = 4 * _insert_all(discs, corner, twin, np.zeros(2 * len(discs), np.uint32), *buffers)
+    return Mesh(discs, np.r_[-1, -1, -1, order], corner[:sides], twin[:sides], origin, step)
 
 
-@strict_loop
+@strict_inline
 def following(side: int) -> int:
     """The next side of the same triangle."""
     return np.uint32(side - 2 if side & 2 else side + 1)  # type: ignore[return-value]
@@ -66,7 +72,7 @@ def _insertion_keys(x: Array, y: Array, keys: Array) -> None:
         keys[i] = stage << 2 * _KEY_BITS | _spread(x[i]) << 1 | _spread(y[i])
 
 
-@strict_loop
+@strict_inline
 def _spread(coordinate: float) -> int:
     """The leading bits of a coordinate, with a zero after each."""
     bits = int(coordinate * (1 - 1e-12)) >> (_GRID_BITS - _KEY_BITS)
@@ -77,54 +83,63 @@ def _spread(coordinate: float) -> int:
     return (bits | bits << 1) & 0x5555555555555555
 
 
+@strict_inline
+def _in_conflict(discs: Array, corner: Array, triangle: int, vertex: int) -> bool:
+    x, y = discs[vertex, 0], discs[vertex, 1]
+    a, b, c = corner[4 * triangle], corner[4 * triangle + 1], corner[4 * triangle + 2]
+    return in_circle(
+        (discs[a, 0] - x, discs[a, 1] - y, discs[a, 2]),
+        (discs[b, 0] - x, discs[b, 1] - y, discs[b, 2]),
+        (discs[c, 0] - x, discs[c, 1] - y, discs[c, 2]),
+        discs[vertex, 2],
+    )
+
+
 @strict_loop
 def _insert_all(
-    x: Array, y: Array, corner: Array, twin: Array, stack: Array, slots: Array, rim: Array,
-    beyond: Array,
+    discs: Array, corner: Array, twin: Array, freed_by: Array, stack: Array, free: Array,
+    rim: Array, beyond: Array, fan: Array,
 ) -> int:  # fmt: skip
-    """Insert each vertex after the frame; returns the number of triangles."""
-    triangles, side = 2, np.uint32(4)
-    for vertex in range(FRAME, len(x)):
-        px, py = x[vertex], y[vertex]
-        # Walk from the last triangle made until the point is left of all three sides.
-        passed, repeat = 0, False
+    """Insert each disc after the frame; returns the number of slots for triangles."""
+    slots, spare, side = 2, 0, np.uint32(4)
+    for vertex in range(FRAME, len(discs)):
+        x, y = discs[vertex, 0], discs[vertex, 1]
+        # Walk from the last triangle made until the centre is left of all three sides.
+        passed = 0
         while passed < 3:
             after = following(side)
             a, b = corner[side], corner[after]
-            repeat |= (x[a] == px) & (y[a] == py) | (x[b] == px) & (y[b] == py)
-            if turns_right(x[a] - px, y[a] - py, x[b] - px, y[b] - py):
+            if turns_right(discs[a, 0] - x, discs[a, 1] - y, discs[b, 0] - x, discs[b, 1] - y):
                 side, passed = following(twin[side]), 1
             else:
                 side, passed = after, passed + 1
-        if repeat:
-            continue
-        # The triangles whose circles hold the point form a tree, so its rim comes out in order.
-        first = side >> 2 << 2
-        stack[0], stack[1], stack[2], slots[0] = first + 2, first + 1, first, first
-        depth, freed, count = 3, 1, 0
+        # Free the triangles in conflict. Vertices within them are hidden by the new disc.
+        stack[0], depth, count = side, 1, 0
         while depth > 0:
             depth -= 1
-            side = stack[depth]
-            other = twin[side]
-            second = following(other)
-            third = following(second)
-            a, b, c = corner[other], corner[second], corner[third]
-            if other and in_circle(
-                x[a] - px, y[a] - py, x[b] - px, y[b] - py, x[c] - px, y[c] - py
-            ):
-                stack[depth], stack[depth + 1], slots[freed] = third, second, other >> 2 << 2
-                depth += 2
-                freed += 1
-            else:
-                rim[count], beyond[count] = corner[side], other
-                count += 1
-        # Join the point to the rim: two triangles more than were freed.
-        slots[freed], slots[freed + 1] = 4 * triangles, 4 * triangles + 4
-        triangles += 2
-        side = slots[freed + 1]
+            entry = stack[depth]
+            triangle = entry >> 2
+            if freed_by[triangle] == vertex:
+                continue
+            if triangle and _in_conflict(discs, corner, triangle, vertex):
+                stack[depth], stack[depth + 1] = twin[4 * triangle], twin[4 * triangle + 1]
+                stack[depth + 2], depth = twin[4 * triangle + 2], depth + 3
+                freed_by[triangle], free[spare], spare = vertex, triangle, spare + 1
+            elif count or depth:  # otherwise the disc itself is hidden
+                rim[2 * count], rim[2 * count + 1] = corner[following(entry)], corner[entry]
+                beyond[count], count = entry, count + 1
+        # Join the disc to each side of the rim, and then those triangles to each other.
         for i in range(count):
-            before, side = side, slots[i]
-            corner[side], corner[before + 1], corner[side + 2] = rim[i], rim[i], vertex
-            twin[side], twin[beyond[i]] = beyond[i], side
-            twin[side + 2], twin[before + 1] = before + 1, side + 2
-    return triangles
+            if not spare:
+                free[0], spare, slots = slots, 1, slots + 1
+            spare -= 1
+            side = np.uint32(4 * free[spare])
+            corner[side], corner[side + 1], corner[side + 2] = rim[2 * i], rim[2 * i + 1], vertex
+            twin[side], twin[beyond[i]], fan[rim[2 * i]] = beyond[i], side, side
+        for i in range(count):
+            before, after = fan[rim[2 * i]], fan[rim[2 * i + 1]]
+            twin[before + 1], twin[after + 2] = after + 2, before + 1
+    for i in range(spare):
+        for unused in range(4 * free[i], 4 * free[i] + 3):
+            corner[unused] = twin[unused] = 0
+    return slots

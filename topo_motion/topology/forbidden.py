@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from topo_motion.arrays import Array, as_points
-from topo_motion.compiled import in_parallel, inline, loop
+from topo_motion.compiled import in_parallel, inline, inner, loop
+from topo_motion.density.boxes import LEAF, MAX_DEPTH, box_tree, squared_gap
 from topo_motion.errors import InputError, LearningError
 
-_LEAF = 4
 _QUERIES_PER_THREAD = 2000
 
 
@@ -95,7 +95,7 @@ class Forbidden:
         X, tree = np.ascontiguousarray(X[:, :k]), self._tree
 
         def work(start: int, stop: int) -> None:
-            _distances(*tree, X[start:stop], np.empty(64, np.int64), out[start:stop])
+            _distances(*tree, X[start:stop], np.empty(MAX_DEPTH, np.int64), out[start:stop])
 
         in_parallel(work, len(X), _QUERIES_PER_THREAD)
         return out
@@ -118,20 +118,8 @@ class Forbidden:
 
     @cached_property
     def _tree(self) -> tuple[Array, Array, Array]:
-        """The pieces in spatial order, and boxes for a tree where node i has 2i and 2i + 1."""
-        from scipy.spatial import cKDTree
-
-        order = cKDTree(self.segments.mean(axis=1), _LEAF).indices
-        segments, radii = self.segments[order], self.radii[order]
-        leaves = 1 << ((len(order) - 1) // _LEAF).bit_length()
-        boxes = np.full((2 * leaves, 2, segments.shape[2]), math.inf)  # least, and greatest negated
-        own = np.stack([segments.min(axis=1), -segments.max(axis=1)], 1) - radii[:, None, None]
-        filled = np.minimum.reduceat(own, np.arange(0, len(order), _LEAF))
-        boxes[leaves : leaves + len(filled)] = filled
-        while leaves := leaves // 2:
-            children = boxes[2 * leaves : 4 * leaves]
-            boxes[leaves : 2 * leaves] = np.minimum(children[::2], children[1::2])
-        return segments, radii, boxes
+        order, boxes = box_tree(self.segments, self.radii)
+        return self.segments[order], self.radii[order], boxes
 
 
 def _borders(grid: Array) -> Array:
@@ -154,20 +142,20 @@ def _distances(
         while waiting and best > 0:
             waiting -= 1
             node = stack[waiting]
-            if _squared_gap(boxes[node], x) >= best * best:
+            if squared_gap(boxes[node], x) >= best * best:
                 continue
             if node < leaves:  # the nearer child is looked at first
-                right = _squared_gap(boxes[2 * node + 1], x) < _squared_gap(boxes[2 * node], x)
+                right = squared_gap(boxes[2 * node + 1], x) < squared_gap(boxes[2 * node], x)
                 stack[waiting], stack[waiting + 1] = 2 * node + 1 - right, 2 * node + right
                 waiting += 2
                 continue
-            for i in range((node - leaves) * _LEAF, min((node - leaves + 1) * _LEAF, len(radii))):
+            for i in range((node - leaves) * LEAF, min((node - leaves + 1) * LEAF, len(radii))):
                 best = min(best, _segment_distance(segments[i], x) - radii[i])
         inside = best <= 0 or (len(x) == 2 and _winding(segments, boxes, x, stack) != 0)
         out[q] = 0.0 if inside else best
 
 
-@loop
+@inner
 def _winding(segments: Array, boxes: Array, x: Array, stack: Array) -> int:
     """How often the segments go round `x`, counted on a ray towards greater x."""
     leaves, turns, stack[0], waiting = len(boxes) // 2, 0, 1, 1
@@ -180,20 +168,12 @@ def _winding(segments: Array, boxes: Array, x: Array, stack: Array) -> int:
             stack[waiting], stack[waiting + 1] = 2 * node, 2 * node + 1
             waiting += 2
             continue
-        for i in range((node - leaves) * _LEAF, min((node - leaves + 1) * _LEAF, len(segments))):
+        for i in range((node - leaves) * LEAF, min((node - leaves + 1) * LEAF, len(segments))):
             a, b = segments[i, 0], segments[i, 1]
             rise = int(b[1] > x[1]) - int(a[1] > x[1])
             side = (b[0] - a[0]) * (x[1] - a[1]) - (b[1] - a[1]) * (x[0] - a[0])
             turns += rise * (rise * side > 0)
     return turns
-
-
-@inline
-def _squared_gap(box: Array, x: Array) -> float:
-    total = 0.0
-    for axis in range(len(x)):
-        total += max(box[0, axis] - x[axis], x[axis] + box[1, axis], 0.0) ** 2
-    return total
 
 
 @inline

@@ -8,7 +8,7 @@ import numpy as np
 
 from topo_motion.arrays import Array
 from topo_motion.compiled import jit, loop
-from topo_motion.topology.balls import root
+from topo_motion.topology.discs import root
 from topo_motion.topology.lunes import lune_events
 
 # What an edge is. One whose loop has ended holds instead the number of the event that ended it.

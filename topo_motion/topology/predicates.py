@@ -1,6 +1,6 @@
-"""Exact signs of the two determinants that a Delaunay triangulation asks for.
+"""Exact signs of the two determinants that a weighted Delaunay triangulation asks for.
 
-Coordinates are whole numbers held in floats, less than 2**52 apart, so differences are exact.
+Coordinates and radii are whole numbers held in floats, less than 2**52 apart, so differences are exact.
 Floats settle nearly every sign; the rest are worked out in digits of 26 bits.
 """
 
@@ -8,18 +8,21 @@ from __future__ import annotations
 
 from functools import partial
 
-from topo_motion.compiled import inline, loop
+from topo_motion.compiled import inline, inner, loop
 
 # The error bounds hold for the sums as they are written.
 strict_loop = partial(loop, fastmath=False)
-_strict_inline = partial(inline, fastmath=False)
+strict_inner = partial(inner, fastmath=False)
+strict_inline = partial(inline, fastmath=False)
 
 _BITS = 26
 _DIGIT = (1 << _BITS) - 1
-_ROUNDING = 2e-15
+_ROUNDING = 4e-15  # of a determinant in floats, as a share of the bound on its terms
+
+Disc = tuple[float, float, float]  # x, y and radius
 
 
-@_strict_inline
+@strict_inline
 def turns_right(ax: float, ay: float, bx: float, by: float) -> bool:
     """Whether the origin lies strictly to the right of the line from a to b."""
     left, right = ax * by, ay * bx
@@ -28,17 +31,28 @@ def turns_right(ax: float, ay: float, bx: float, by: float) -> bool:
     return _dot(ax, by, -ay, bx)[3] < 0
 
 
-@_strict_inline
-def in_circle(ax: float, ay: float, bx: float, by: float, cx: float, cy: float) -> bool:
-    """Whether the origin lies strictly inside the circle through a, b, c (counter-clockwise)."""
-    a, b, c = ax * ax + ay * ay, bx * bx + by * by, cx * cx + cy * cy
-    determinant = a * (bx * cy - by * cx) + b * (cx * ay - cy * ax) + c * (ax * by - ay * bx)
-    if abs(determinant) > _ROUNDING * (a * b + b * c + c * a):
+@strict_inline
+def in_circle(a: Disc, b: Disc, c: Disc, radius: float) -> bool:
+    """Whether a disc at the origin is in conflict with three others, given counter-clockwise.
+
+    With equal radii, that is whether the origin lies strictly inside the circle through them.
+    """
+    (ax, ay, ar), (bx, by, br), (cx, cy, cr) = a, b, c
+    da, db, dc = ax * ax + ay * ay, bx * bx + by * by, cx * cx + cy * cy
+    wa, wb = (radius - ar) * (radius + ar), (radius - br) * (radius + br)
+    wc = (radius - cr) * (radius + cr)
+    determinant = (
+        (da + wa) * (bx * cy - by * cx)
+        + (db + wb) * (cx * ay - cy * ax)
+        + (dc + wc) * (ax * by - ay * bx)
+    )
+    bound = (da + abs(wa)) * (db + dc) + (db + abs(wb)) * (dc + da) + (dc + abs(wc)) * (da + db)
+    if abs(determinant) > _ROUNDING * bound:
         return determinant > 0
-    return _exactly_in_circle(ax, ay, bx, by, cx, cy)
+    return _exactly_in_circle(a, b, c, radius)
 
 
-@strict_loop
+@strict_inner
 def _dot(p: float, q: float, r: float, s: float) -> tuple[int, int, int, int]:
     """p q + r s in four digits, least first. Only the last has a sign."""
     a, b, c, d = int(p), int(q), int(r), int(s)
@@ -50,9 +64,18 @@ def _dot(p: float, q: float, r: float, s: float) -> tuple[int, int, int, int]:
     return low & _DIGIT, middle & _DIGIT, high & _DIGIT, high >> _BITS
 
 
-@strict_loop
-def _exactly_in_circle(ax: float, ay: float, bx: float, by: float, cx: float, cy: float) -> bool:
-    a, b, c = _dot(ax, ax, ay, ay), _dot(bx, bx, by, by), _dot(cx, cx, cy, cy)
+@strict_inner
+def _lifted(disc: Disc, radius: float) -> tuple[int, int, int, int]:
+    """The power of the origin to `disc`, plus the square of `radius`, in digits of 27 bits."""
+    x, y, r = disc
+    a, b = _dot(x, x, y, y), _dot(radius, radius, -r, r)
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]
+
+
+@strict_inner
+def _exactly_in_circle(first: Disc, second: Disc, third: Disc, radius: float) -> bool:
+    (ax, ay, _), (bx, by, _), (cx, cy, _) = first, second, third
+    a, b, c = _lifted(first, radius), _lifted(second, radius), _lifted(third, radius)
     bc, ca, ab = _dot(by, cx, -bx, cy), _dot(cy, ax, -cx, ay), _dot(ay, bx, -ax, by)
     negated = 0  # the last carry of a number is below zero exactly when the number is
     for place in range(7):

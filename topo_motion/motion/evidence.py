@@ -1,0 +1,219 @@
+"""What was driven: short pieces of cleaned track, which no inference ever changes.
+
+Each piece has a priority, a hash of its first state. Where a place has more passes than are worth
+keeping, those of least priority stay and stand for the rest, so the order of arrival plays no part.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from topo_motion.arrays import Array, bounds_of, hashed, lengths, ragged_range
+from topo_motion.compiled import loop
+from topo_motion.motion.passes import Passes, hermite
+from topo_motion.recordings.cleaning.track import Track
+
+MAX_PASSES = 64  # kept of each place and direction; enough to tell shares at a fork to about 6%
+DAY = 86_400.0  # seconds
+_PIECE = 32.0  # seconds; long enough to show what came next
+_PLACE = 0.5  # seconds of driving; about the width of a road
+_POSITION_ERROR = 0.005  # seconds of driving, a tenth of the least radius
+_VELOCITY_ERROR = 0.02  # of the speed, about the noise of a good receiver
+_CRAWL = 0.25  # of a piece's top speed; slower driving is kept to the same error as this
+_LINK = 0.5  # seconds of driving by which two cleanings of one fix may differ
+_ERAS = 4  # into which `forget_after` is cut, so that old passes never crowd out new ones
+# The columns of `Evidence.pieces`.
+ROWS, PRIORITY, LOG, SCATTER, TICK = range(5)
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Pieces in order of priority. One that follows another starts with that one's last state."""
+
+    states: Array  # (n, 1 + 2k): time, position and velocity
+    #: (p, 5): its number of states; its priority, from 0 to 1; a number shared by the pieces of one
+    #: vehicle's log; the metres by which the raw fixes scatter; the seconds between them
+    pieces: Array
+
+    def __len__(self) -> int:
+        return len(self.pieces)
+
+    def __reduce__(self) -> tuple:
+        return Evidence, (self.states, self.pieces)  # without what is cached
+
+    @property
+    def dimension(self) -> int:
+        return self.states.shape[1] // 2
+
+    @classmethod
+    def checked(cls, states: Array, pieces: Array) -> Evidence:
+        """From a file. Compiled loops trust the arrays, so a ValueError refuses bad ones."""
+        states, pieces = (np.array(each, np.float64, order="C") for each in (states, pieces))
+        (count, width), (_, columns) = states.shape, pieces.shape
+        shaped = width > 1 and width % 2 and columns == TICK + 1 and np.isfinite(states).all()
+        if not (shaped and pieces[:, ROWS].sum() == count and (pieces[:, ROWS] > 1).all()):
+            raise ValueError("not a table of passes")
+        return cls(states, pieces)
+
+    @classmethod
+    def of(cls, tracks: Sequence[Track]) -> Evidence:
+        """Cut `tracks` into pieces, and leave out the fixes that a curve through the rest gives."""
+        t, x, v = (
+            np.concatenate([getattr(track, name) for track in tracks])
+            for name in ("t", "positions", "velocities")
+        )
+        sizes = [len(track.t) for track in tracks]
+        joined = np.concatenate([np.append(k.joined, False)[: len(k.t)] for k in tracks])
+        # Label each step by its piece; a piece holds its steps' rows and one more.
+        steps = np.flatnonzero(joined)
+        blocks = np.floor(t[steps] / _PIECE)
+        new = (np.diff(steps, prepend=-2) > 1) | (np.diff(blocks, prepend=np.nan) != 0)
+        firsts, lasts = steps[new], steps[np.roll(new, -1)] + 1
+        kept = np.zeros(len(t), bool)
+        stack = np.empty((64, 2), np.int64)  # a piece is halved at most once for each bit
+        _simplify(t, x, v, lengths(v), firsts, lasts, stack, kept)
+        rows, rank = np.flatnonzero(kept), np.cumsum(kept) - 1
+        counts = rank[lasts] - rank[firsts] + 1
+        piece, place = ragged_range(counts)
+        rows = rows[rank[firsts][piece] + place]
+        priority = (hashed(t[firsts], *x[firsts].T) >> np.uint64(11)) / 2.0**53
+        track = np.searchsorted(np.cumsum(sizes), firsts, "right")
+        quality = np.array([(each.scatter, each.tick) for each in tracks])[track]
+        pieces = np.column_stack([counts, priority, priority[np.searchsorted(track, track)], quality])
+        return cls(np.column_stack([t[rows], x[rows], v[rows]]), pieces)
+
+    @classmethod
+    def union(cls, parts: Sequence[Evidence], forget_after: float | None = None) -> Evidence:
+        """All the `parts`, each piece once, within the bound on each place."""
+        whole = cls(np.vstack([p.states for p in parts]), np.vstack([p.pieces for p in parts]))
+        if not len(whole):
+            return whole
+        # Of two pieces that start alike, the longer holds the other.
+        ends = whole.states[whole._bounds[1:] - 1, 0]
+        order = np.lexsort([-ends, whole.pieces[:, PRIORITY]])
+        order = order[bounds_of(whole.pieces[order, PRIORITY])[:-1]]
+        if forget_after is None:
+            whole = whole.take(order)
+            return whole.take(np.flatnonzero(whole.sample(MAX_PASSES)[0]))
+        whole = whole.take(order[ends[order] >= ends.max() - forget_after * DAY])
+        return whole.take(np.flatnonzero(whole.sample(MAX_PASSES, forget_after)[0]))
+
+    def take(self, pieces: Array) -> Evidence:
+        if np.array_equal(pieces, np.arange(len(self))):
+            return self
+        piece, place = ragged_range(np.diff(self._bounds)[pieces])
+        return Evidence(self.states[self._bounds[pieces][piece] + place], self.pieces[pieces])
+
+    def moved(self, move: Callable[[Array], Array]) -> Evidence:
+        """The same in another frame, into which `move` takes positions."""
+        t, x, v = self._columns(self.states)
+        placed = move(x)
+        return Evidence(np.column_stack([t, placed, move(x + v) - placed]), self.pieces)
+
+    def sample(self, passes: int, forget_after: float | None = None) -> tuple[Array, Array]:
+        """Which pieces are among the first `passes` of some place, and how many each stands for."""
+        if len(self) <= passes:
+            return np.ones(len(self), bool), np.ones(len(self))
+        piece, bounds = self._visits(forget_after)
+        place, rank = ragged_range(np.diff(bounds))
+        chosen = np.zeros(len(self), bool)
+        chosen[piece[rank < passes]] = True
+        # A piece's chance of being kept is the highest priority that any of its places lets in.
+        last = np.minimum(bounds[:-1] + passes, bounds[1:]) - 1
+        limits = np.where(np.diff(bounds) < passes, 1.0, self.pieces[piece[last], PRIORITY])
+        chances = np.zeros(len(self))
+        order = np.argsort(limits[place])
+        chances[piece[order]] = limits[place[order]]
+        return chosen, 1 / np.maximum(chances, self.pieces[:, PRIORITY])
+
+    @cached_property
+    def passes(self) -> Passes:
+        """The pieces joined into runs, those of one log together and in order of time."""
+        from scipy.spatial import cKDTree
+
+        t, x, v = self._columns(self.states)
+        firsts, lasts = self._bounds[:-1], self._bounds[1:] - 1
+        moments = np.unique(t[np.r_[firsts, lasts]], return_inverse=True)[1].reshape(2, -1)
+        reach = _LINK * lengths(v[firsts]) + self.pieces[:, SCATTER]
+        apart = 2 * reach.max() + 1  # so that only equal times match
+        starts, ends = (np.c_[apart * m, x[r]] for m, r in zip(moments, (firsts, lasts), strict=True))
+        (distance, before), after = cKDTree(ends).query(starts), cKDTree(starts).query(ends)[1]
+        own = np.arange(len(self))
+        follows = (distance <= reach) & (after[np.minimum(before, len(self) - 1)] == own)
+        head = np.where(follows, before, own)
+        while not np.array_equal(head[head], head):
+            head = head[head]
+        order = np.lexsort([t[firsts], head, t[firsts][head], self.pieces[head, LOG]])
+        is_last = np.append(~follows[order][1:], True)
+        piece, place = ragged_range(np.diff(self._bounds)[order] - 1 + is_last)
+        rows = firsts[order][piece] + place
+        return Passes(t[rows], x[rows], v[rows], np.cumsum(~follows[order])[piece], order[piece])
+
+    @cached_property
+    def _bounds(self) -> Array:
+        return np.r_[0, np.cumsum(self.pieces[:, ROWS])].astype(np.int64)
+
+    def _columns(self, states: Array) -> tuple[Array, Array, Array]:
+        k = self.dimension
+        return states[:, 0].copy(), states[:, 1 : 1 + k].copy(), states[:, 1 + k :].copy()
+
+    @cached_property
+    def _visits_by_era(self) -> dict[float | None, tuple[Array, Array]]:
+        return {}
+
+    def _visits(self, forget_after: float | None) -> tuple[Array, Array]:
+        """The pieces that pass each place, by rising priority, and where each place starts."""
+        if forget_after not in self._visits_by_era:
+            own = np.repeat(np.arange(len(self)), np.diff(self._bounds))
+            passes = Passes(*self._columns(self.states), own, own)
+            fastest = np.maximum.reduceat(passes.speeds, self._bounds[:-1])
+            # Standing has no size of its own, so all of it in one spot shares a place.
+            level = np.round(np.log2(_PLACE * np.where(fastest > 0, fastest, 1.0)))
+            points, _ = passes.divided(passes.steps / 2.0 ** level[own])
+            cells = np.floor(points.positions / 2.0 ** level[points.pieces, None])
+            era = np.floor(points.t / (forget_after * DAY / _ERAS)) if forget_after else 0 * points.t
+            keys = hashed(level[points.pieces], era, *cells.T, *sectors(points.headings).T)
+            bits = np.uint64(len(self).bit_length())
+            visits = np.sort(keys >> bits << bits | points.pieces.astype(np.uint64))
+            visits = visits[bounds_of(visits)[:-1]]
+            piece = (visits - (visits >> bits << bits)).astype(np.int64)
+            self._visits_by_era[forget_after] = piece, bounds_of(visits >> bits)
+        return self._visits_by_era[forget_after]
+
+
+def sectors(headings: Array) -> Array:
+    """Each coordinate of a unit vector as -1, 0 or 1: in the plane, eight compass sectors."""
+    return np.floor(1.3 * headings + 0.5).astype(np.int64)  # 0.5 / 1.3 is the sine of 22.6°
+
+
+@loop
+def _simplify(
+    t: Array, x: Array, v: Array, speeds: Array, firsts: Array, lasts: Array, stack: Array,
+    kept: Array,
+) -> None:  # fmt: skip
+    """Halve each piece until the curve between the ends of each part is true to its fixes."""
+    for piece in range(len(firsts)):
+        stack[0, 0], stack[0, 1], depth, crawl = firsts[piece], lasts[piece], 1, 0.0
+        for i in range(firsts[piece], lasts[piece] + 1):
+            crawl = max(crawl, _CRAWL * speeds[i])
+        while depth:
+            depth -= 1
+            a, b = stack[depth, 0], stack[depth, 1]
+            kept[a] = kept[b] = True
+            wait = t[b] - t[a]
+            for i in range(a + 1, b):
+                missed = slipped = 0.0
+                for axis in range(x.shape[1]):
+                    mean = (x[b, axis] - x[a, axis]) / wait
+                    way, velocity = hermite(v[a, axis], v[b, axis], mean, (t[i] - t[a]) / wait)
+                    missed += (x[a, axis] + wait * way - x[i, axis]) ** 2
+                    slipped += (velocity - v[i, axis]) ** 2
+                error = max(missed / _POSITION_ERROR**2, slipped / _VELOCITY_ERROR**2)
+                if error > max(speeds[i], crawl) ** 2 or speeds[i] == 0:
+                    stack[depth, 1], stack[depth + 1, 0] = (a + b) // 2, (a + b) // 2
+                    stack[depth + 1, 1], depth = b, depth + 2
+                    break

@@ -1,0 +1,126 @@
+"""Driving as cubic Hermite curves through timed states, in unbroken runs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from topo_motion.arrays import Array, bounds_of, directions, lengths
+from topo_motion.compiled import inline, loop
+
+
+@dataclass(frozen=True, eq=False)
+class Passes:
+    """Rows in order of time within each run. A stop is two rows at one place, both at rest.
+
+    The step from a row to the next belongs to that row; a run's last row has a step of nothing.
+    """
+
+    t: Array  # (n,)
+    positions: Array  # (n, k)
+    velocities: Array  # (n, k)
+    runs: Array  # (n,), equal for the rows of one run
+    pieces: Array  # (n,), the piece of evidence that each step is from
+
+    def __len__(self) -> int:
+        return len(self.t)
+
+    def __getitem__(self, kept: Array) -> Passes:
+        """The rows of a mask. Runs end where rows were left out."""
+        rows = np.flatnonzero(kept)
+        runs = self.runs[rows] + np.cumsum(np.diff(rows, prepend=0) > 1)
+        states = self.positions.take(rows, axis=0), self.velocities.take(rows, axis=0)
+        return Passes(self.t[rows], *states, runs, self.pieces[rows])
+
+    @property
+    def dimension(self) -> int:
+        return self.positions.shape[1]
+
+    @cached_property
+    def joined(self) -> Array:
+        """Whether each row has a step."""
+        return np.append(self.runs[1:] == self.runs[:-1], False)
+
+    @cached_property
+    def bounds(self) -> Array:
+        return bounds_of(self.runs)
+
+    @cached_property
+    def waits(self) -> Array:
+        """The seconds of each step."""
+        return np.diff(self.t, append=0) * self.joined
+
+    @cached_property
+    def steps(self) -> Array:
+        """The metres of each step, in a straight line."""
+        return np.append(lengths(np.diff(self.positions, axis=0)), 0) * self.joined
+
+    @cached_property
+    def speeds(self) -> Array:
+        return lengths(self.velocities)
+
+    @cached_property
+    def headings(self) -> Array:
+        return directions(self.velocities)
+
+    @cached_property
+    def moving_clock(self) -> Array:
+        """Seconds in motion before each row, from the first row of all."""
+        return np.r_[0, np.cumsum(self.waits * (self.steps > 0))[:-1]]
+
+    def each_run(self, values: Array) -> Array:
+        """One value for each run, repeated for its rows."""
+        return np.repeat(values, np.diff(self.bounds), axis=0)
+
+    def window(self, seconds: float) -> tuple[Array, Array]:
+        """For each row, the slice of its run within this much driving either side."""
+        clock = self.moving_clock
+        first = np.maximum(np.searchsorted(clock, clock - seconds), self.each_run(self.bounds[:-1]))
+        stop = np.searchsorted(clock, clock + seconds, "right")
+        return first, np.minimum(stop, self.each_run(self.bounds[1:]))
+
+    def divided(self, parts: Array) -> tuple[Passes, Array]:
+        """Each step cut into at least `parts` equal times; also the old row of each new one."""
+        counts = np.where(self.joined, np.maximum(np.ceil(parts), 1), 1).astype(np.int64)
+        rows = np.repeat(np.arange(len(self)), counts)
+        t, states = np.empty(len(rows)), np.empty((2, len(rows), self.dimension))
+        _divide(self.t, self.positions, self.velocities, counts, t, states[0], states[1])
+        return Passes(t, states[0], states[1], self.runs[rows], self.pieces[rows]), rows
+
+
+def window_mean(values: Array, weights: Array, window: tuple[Array, Array]) -> Array:
+    """The weighted mean over each row's window; NaN where that has no weight."""
+    first, stop = window
+    terms = np.where(weights > 0, values, 0) * weights
+    sums, totals = (np.concatenate([[0], np.cumsum(each)]) for each in (terms, weights))
+    total = totals[stop] - totals[first]
+    return (sums[stop] - sums[first]) / np.where(total > 0, total, np.nan)
+
+
+@inline
+def hermite(start: float, end: float, mean: float, share: float) -> tuple[float, float]:
+    """On a step with these velocities: the way made so far, over the step's time; the velocity."""
+    second, third = 3 * mean - 2 * start - end, start + end - 2 * mean
+    way = share * (start + share * (second + share * third))
+    return way, start + share * (2 * second + 3 * share * third)
+
+
+@loop
+def _divide(
+    t: Array, x: Array, v: Array, counts: Array, new_t: Array, new_x: Array, new_v: Array
+) -> None:
+    row = 0
+    for i in range(len(t)):
+        new_t[row] = t[i]
+        for axis in range(x.shape[1]):
+            new_x[row, axis], new_v[row, axis] = x[i, axis], v[i, axis]
+        for part in range(1, counts[i]):
+            wait, share = t[i + 1] - t[i], part / counts[i]
+            new_t[row + part] = t[i] + share * wait
+            for axis in range(x.shape[1]):
+                mean = (x[i + 1, axis] - x[i, axis]) / wait
+                way, new_v[row + part, axis] = hermite(v[i, axis], v[i + 1, axis], mean, share)
+                new_x[row + part, axis] = x[i, axis] + wait * way
+        row += counts[i]

@@ -1,0 +1,138 @@
+"""The exact components and holes of a union of discs, as all of them grow by the power distance.
+
+At level α a disc of radius r has the radius √(r² + α), so the discs as given are level 0. The
+uncovered ground is a graph on the triangles of the weighted Delaunay mesh. As the level falls,
+each edge opens in turn: one that joins two holes is where a loop was born, and by duality any
+other is where two components met.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from topo_motion.arrays import Array
+from topo_motion.topology.delaunay import FRAME, following, triangulate
+from topo_motion.topology.predicates import strict_inner, strict_loop
+
+
+class Discs:
+    """Open discs round `points` (n, 2). Levels are in squared units of length.
+
+    Each triangle has a *pole*, the point of equal power to its three discs. A hole is named by
+    its deepest triangle; 0 names the ground outside.
+    """
+
+    def __init__(self, points: Array, radii: Array) -> None:
+        self.points, self.radii = points, radii
+        self.mesh = mesh = triangulate(points, radii)
+        count, area = len(mesh.corner) // 4, mesh.step**2
+        parent = np.arange(count, dtype=np.uint32)
+        depths, self._poles = np.full(count, math.inf), np.zeros((count, 2))
+        levels = np.full(4 * count, math.inf)
+        critical = np.zeros(4 * count, bool)
+        _measure(mesh.discs, mesh.corner, mesh.twin, parent, depths, self._poles, levels, critical)
+        #: The level at which each triangle's pole is covered.
+        self.depths = depths * area
+        #: The level at which the discs of each side meet, or infinity if a third lies between.
+        self.levels = np.maximum(levels, levels[mesh.twin]) * area
+        sides = np.flatnonzero(critical & critical[mesh.twin])
+        sides = sides[sides > mesh.twin[sides]]
+        sides = sides[np.argsort(self.levels[sides])]
+        #: For each triangle, the one that is reached by going ever deeper.
+        self.basins = _roots(parent)
+        ends = self.basins[np.column_stack([sides, mesh.twin[sides]]) >> 2]
+        levels, pairs = self.levels[sides], np.zeros((len(sides), 2), np.uint32)
+        _join_holes(ends, parent, self.depths, pairs)
+        is_loop = pairs[:, 0] > 0
+        #: The level at which each two components meet.
+        self.merges = levels[~is_loop]
+        #: For each hole: the level of its birth, its name, and the deeper hole that it split from.
+        self.births, (self.holes, self.elders) = levels[is_loop], pairs[is_loop].T
+
+    @property
+    def betti(self) -> tuple[int, int]:
+        """Components and loops at level 0."""
+        loops = (self.births < 0) & (self.depths[self.holes] >= 0)
+        return 1 + int(np.count_nonzero(self.merges >= 0)), int(np.count_nonzero(loops))
+
+    @cached_property
+    def corners(self) -> Array:
+        """The three discs of each triangle, as rows of `points`; -1 at the frame."""
+        return self.mesh.rows[self.mesh.corner.reshape(-1, 4)[:, :3]]
+
+    def poles(self, triangles: Array) -> Array:
+        return self._poles[triangles] * self.mesh.step + self.mesh.origin
+
+    def hole_of_each(self, joined: Array) -> Array:
+        """For each triangle its hole, once the `joined` of `holes` count as part of their elder."""
+        parent = np.arange(len(self.basins), dtype=np.uint32)
+        parent[self.holes[joined]] = self.elders[joined]
+        return _roots(parent)[self.basins]
+
+
+def _roots(parent: Array) -> Array:
+    while not np.array_equal(above := parent[parent], parent):
+        parent = above
+    return above
+
+
+@strict_inner
+def root(parent: Array, item: int) -> int:
+    """The representative of `item` in a union-find forest."""
+    while parent[item] != item:
+        parent[item] = parent[parent[item]]
+        item = parent[item]
+    return item
+
+
+@strict_loop
+def _measure(
+    discs: Array, corner: Array, twin: Array, parent: Array, depths: Array, poles: Array,
+    levels: Array, critical: Array,
+) -> None:  # fmt: skip
+    """Find each triangle's pole and each side's level, and which sides change the topology.
+
+    A triangle whose pole lies beyond one of its sides belongs to the hole beyond that side.
+    """
+    for triangle in range(1, len(parent)):
+        first = 4 * triangle
+        at_frame = min(corner[first], corner[first + 1], corner[first + 2]) < FRAME
+        shortest, way_out = math.inf, 0
+        for side in range(first, first + 3):
+            after = following(side)
+            a, b, c = corner[side], corner[after], corner[following(after)]
+            if a < FRAME or b < FRAME:
+                continue
+            ux, uy = discs[b, 0] - discs[a, 0], discs[b, 1] - discs[a, 1]
+            vx, vy = discs[c, 0] - discs[a, 0], discs[c, 1] - discs[a, 1]
+            length, r = ux * ux + uy * uy, discs[a, 2]
+            shift = (r - discs[b, 2]) * (r + discs[b, 2]) / length
+            share = (1 + shift) / 2  # how far from a to b the two have equal power
+            level = share * share * length - r * r
+            beyond = vx * (vx - ux) + vy * (vy - uy) - shift * (ux * vx + uy * vy)
+            beyond += (r - discs[c, 2]) * (r + discs[c, 2])
+            if beyond >= 0 or at_frame:
+                levels[side], critical[side] = level, abs(shift) < 1
+            elif root(parent, twin[side] >> 2) != triangle:
+                way_out = twin[side]
+            if length < shortest and not at_frame:  # which gives even a needle its true area
+                height = beyond / (2 * max(ux * vy - uy * vx, 1.0))
+                shortest, depths[triangle] = length, level + height * height * length
+                poles[triangle, 0] = discs[a, 0] + share * ux - height * uy
+                poles[triangle, 1] = discs[a, 1] + share * uy + height * ux
+        if at_frame or way_out:
+            parent[triangle] = way_out >> 2
+
+
+@strict_loop
+def _join_holes(ends: Array, parent: Array, depths: Array, pairs: Array) -> None:
+    """Open the edges from the last to the first; where two holes meet, the shallower one ends."""
+    for edge in range(len(ends) - 1, -1, -1):
+        a, b = root(parent, ends[edge, 0]), root(parent, ends[edge, 1])
+        if a != b:
+            if depths[a] > depths[b]:
+                a, b = b, a
+            parent[a], pairs[edge, 0], pairs[edge, 1] = b, a, b
