@@ -18,7 +18,7 @@ from sensor_msgs.msg import NavSatFix
 from std_srvs.srv import Empty
 
 from benchmarks.harness import Row, best_of
-from topo_motion.motion.learning import learn
+from topo_motion.model.learning import learn
 from topo_motion.recordings.simulation import DATUM, simulate_laps
 from topo_motion.ros.conversions import flat
 from topo_motion.ros.remote import Client, RemoteNode

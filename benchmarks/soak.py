@@ -19,8 +19,8 @@ from std_srvs.srv import Trigger
 
 from benchmarks.harness import Row
 from topo_motion.errors import ReadError
-from topo_motion.motion.learning import learn
-from topo_motion.motion.model import load
+from topo_motion.model.learning import learn
+from topo_motion.model.motion_model import load
 from topo_motion.recordings.simulation import DATUM, simulate_drive, simulate_laps
 from topo_motion.ros.remote import RemoteNode
 from topo_motion.ros.simulator import endless_fixes

@@ -17,7 +17,7 @@ from experiments.results import Picture, Table
 from topo_motion.arrays import Array, lengths
 from topo_motion.density.grids import grid_axes, on_grid
 from topo_motion.errors import LearningError
-from topo_motion.motion.learning import learn
+from topo_motion.model.learning import learn
 from topo_motion.recordings.courses import Course
 from topo_motion.recordings.recording import Recording
 from topo_motion.recordings.simulation import Drive, simulate_drive

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -97,3 +98,12 @@ def hashed(*columns: Array) -> Array:
         key *= np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
         key ^= key >> np.uint64(29)
     return key * np.uint64(0x9E3779B97F4A7C15)
+
+
+def shape_in_words(betti: Sequence[int]) -> str:
+    """Betti numbers for a message, such as "one piece with two loops"."""
+    words = dict(enumerate(("no", "one", "two", "three", "four", "five", "six")))
+    return " with ".join(
+        f"{words.get(count, f'{count:,}')} {noun}{'' if count == 1 else 's'}"
+        for count, noun in zip(betti, ("piece", "loop"), strict=False)
+    )

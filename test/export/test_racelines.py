@@ -3,7 +3,7 @@ import pytest
 
 import topo_motion as tm
 from topo_motion.export.racelines import write_centerline, write_raceline
-from topo_motion.motion.driving.laps import Lap
+from topo_motion.planning.laps import Lap
 
 
 def ellipse(angle):

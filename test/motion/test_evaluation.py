@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import topo_motion as tm
-from topo_motion.motion.evaluation import evaluate
+from topo_motion.model.evaluation import evaluate
 from topo_motion.recordings.simulation import simulate_drive
 
 LAP = 2 * np.pi * 100 / 20

@@ -7,7 +7,7 @@ from itertools import count
 
 import pytest
 
-from topo_motion.motion.learning import learn
+from topo_motion.model.learning import learn
 from topo_motion.recordings.simulation import simulate_drive
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"

@@ -22,8 +22,8 @@ from sensor_msgs.msg import NavSatFix
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import Marker, MarkerArray
 
-from topo_motion.motion.learning import learn
-from topo_motion.motion.model import load
+from topo_motion.model.learning import learn
+from topo_motion.model.motion_model import load
 from topo_motion.recordings.simulation import simulate_laps
 from topo_motion.ros.conversions import stamp
 from topo_motion.ros.remote import path_table

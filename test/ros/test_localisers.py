@@ -12,7 +12,7 @@ from nav_msgs.msg import Odometry
 from nav_msgs.srv import GetPlan
 from std_msgs.msg import String
 
-from topo_motion.motion.model import load
+from topo_motion.model.motion_model import load
 
 ODOM, YAW = (30.0, -20.0), 0.7  # where the odom frame lies in the map
 LAPS = slice(1800)

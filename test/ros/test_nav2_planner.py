@@ -14,7 +14,7 @@ from action_msgs.msg import GoalStatus
 from nav_msgs.msg import OccupancyGrid
 from rclpy.action import ActionClient
 
-from topo_motion.motion.learning import learn
+from topo_motion.model.learning import learn
 from topo_motion.recordings.recording import Recording
 
 nav2 = pytest.importorskip("nav2_msgs.action", reason="scripts/test builds nav2_msgs")

@@ -13,8 +13,8 @@ from ros.rig import OK, WARN, cells_under, fixes, poses
 from nav_msgs.srv import GetMap
 from std_srvs.srv import Trigger
 
-from topo_motion.motion.learning import learn
-from topo_motion.motion.model import load
+from topo_motion.model.learning import learn
+from topo_motion.model.motion_model import load
 from topo_motion.recordings.bag_writing import write_bag
 from topo_motion.recordings.recording import Recording
 

@@ -16,7 +16,7 @@ from sensor_msgs.msg import NavSatFix, PointCloud2, PointField
 from std_msgs.msg import String
 from visualization_msgs.msg import Marker, MarkerArray
 
-from topo_motion.motion.learning import learn
+from topo_motion.model.learning import learn
 from topo_motion.recordings.bag_writing import write_bag
 from topo_motion.recordings.courses import Course
 from topo_motion.recordings.recording import Recording

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from ros.rig import densely, fixes
 
-from topo_motion.motion.driving.paths import Status
+from topo_motion.planning.paths import Status
 from topo_motion.ros.remote import Client
 
 

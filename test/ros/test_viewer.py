@@ -9,7 +9,7 @@ import pytest
 import yaml
 from ros.rig import Rig  # noqa: F401 (skips without rclpy)
 
-from topo_motion.motion.learning import learn
+from topo_motion.model.learning import learn
 from topo_motion.recordings.recording import Recording
 
 VIEWER = [sys.executable, "-c", "from topo_motion.ros.main import viewer; exit(viewer())"]

@@ -6,8 +6,8 @@ import json
 from argparse import Namespace
 
 from topo_motion.cli.arguments import options_in
-from topo_motion.motion.evaluation import evaluate, read_for
-from topo_motion.motion.model import load
+from topo_motion.model.evaluation import evaluate, read_for
+from topo_motion.model.motion_model import load
 
 
 def run(given: Namespace) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from argparse import Namespace
 
-from topo_motion.motion.model import load
+from topo_motion.model.motion_model import load
 
 
 def run(given: Namespace) -> None:

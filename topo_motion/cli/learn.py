@@ -13,8 +13,8 @@ from topo_motion.cli.arguments import options_in
 from topo_motion.cli.progress import progress_bar
 from topo_motion.errors import InputError
 from topo_motion.export.outputs import check_replaceable
-from topo_motion.motion.learning import learn
-from topo_motion.motion.model import MotionModel
+from topo_motion.model.learning import learn
+from topo_motion.model.motion_model import MotionModel
 from topo_motion.motion.settings import Settings
 
 _MODEL_MARK = '"format": "topo_motion model"'

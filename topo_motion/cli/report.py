@@ -6,7 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from topo_motion.export.report import write_report
-from topo_motion.motion.model import load
+from topo_motion.model.motion_model import load
 
 
 def run(given: Namespace) -> None:

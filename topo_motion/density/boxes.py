@@ -40,11 +40,19 @@ def _split(points: Array, order: Array, size: int) -> None:
     """Part each node's slice of `order` at its middle, along the axis on which it is widest."""
     while size > LEAF:
         for first in range(0, len(order) - size // 2, size):
-            last, middle, widest, axis = min(first + size, len(order)) - 1, first + size // 2, 0.0, 0
+            last, middle, widest, axis = (
+                min(first + size, len(order)) - 1,
+                first + size // 2,
+                0.0,
+                0,
+            )
             for trial in range(points.shape[1]):
                 low, high = math.inf, -math.inf
                 for i in range(first, last + 1, 1 + size // 32):
-                    low, high = min(low, points[order[i], trial]), max(high, points[order[i], trial])
+                    low, high = (
+                        min(low, points[order[i], trial]),
+                        max(high, points[order[i], trial]),
+                    )
                 if high - low > widest:
                     widest, axis = high - low, trial
             while first < last:  # Hoare's selection

@@ -89,7 +89,9 @@ def gather(index: Index, x: Array, found: Array, squared: Array) -> int:
     for grid in range(len(index.grids)):
         for row in range(1 if k == 1 else 3 if k == 2 else 9):
             bucket = _bucket(index, grid, x, row)
-            for i in range(np.uint64(index.starts[bucket - 1]), np.uint64(index.starts[bucket + 2])):
+            for i in range(
+                np.uint64(index.starts[bucket - 1]), np.uint64(index.starts[bucket + 2])
+            ):
                 total = 0.0
                 for axis in range(k):
                     total += (index.points[i, axis] - x[axis]) ** 2
@@ -106,7 +108,9 @@ def _sort(index: Index, buckets: Array, order: Array) -> None:
     """Counting sort into `index.starts` and `order`. `buckets` comes holding each ball's grid."""
     k, starts = len(index.low), index.starts
     for i in range(len(order)):
-        buckets[i] = _bucket(index, buckets[i], index.points[i], 0 if k == 1 else 1 if k == 2 else 4)
+        buckets[i] = _bucket(
+            index, buckets[i], index.points[i], 0 if k == 1 else 1 if k == 2 else 4
+        )
         starts[buckets[i]] += 1
     for bucket in range(1, len(starts)):
         starts[bucket] += starts[bucket - 1]

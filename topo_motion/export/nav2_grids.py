@@ -11,8 +11,8 @@ import numpy as np
 from topo_motion.arrays import Array, lengths, metres, positive, weighted_quantile
 from topo_motion.density.mixture import Mixture
 from topo_motion.errors import InputError, LimitError
-from topo_motion.motion.geometry.grid import FREE, MOST_CELLS, MOST_SIDE, OCCUPIED, Grid
-from topo_motion.motion.model import MotionModel
+from topo_motion.motion.grid import FREE, MOST_CELLS, MOST_SIDE, OCCUPIED, Grid
+from topo_motion.model.motion_model import MotionModel
 from topo_motion.topology.forbidden import Forbidden
 
 COSTMAP_RESOLUTION = 0.05  # metres: Nav2's default, so finer cells tell a costmap nothing

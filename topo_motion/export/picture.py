@@ -13,8 +13,8 @@ from matplotlib.path import Path
 from topo_motion.arrays import Array, directions, lengths
 from topo_motion.export.scene import COLOURS, LABELS, Scene, headline, one_in_each_cell, some_of
 from topo_motion.export.sheet import Sheet, key
-from topo_motion.motion.model import MotionModel
-from topo_motion.motion.pooling.summary import summarize
+from topo_motion.model.motion_model import MotionModel
+from topo_motion.motion.summary import summarize
 from topo_motion.recordings.cleaning.track import clean
 from topo_motion.recordings.recording import Recording
 from topo_motion.topology.barcodes import barcode

@@ -8,7 +8,7 @@ from topo_motion.arrays import Array, lengths
 from topo_motion.errors import InputError
 from topo_motion.export.outputs import MARK, exporting
 from topo_motion.files import PathLike
-from topo_motion.motion.driving.laps import Lap
+from topo_motion.planning.laps import Lap
 
 _CENTERLINE = "x_m,y_m,w_tr_right_m,w_tr_left_m"
 _RACELINE = "s_m; x_m; y_m; psi_rad; kappa_radpm; vx_mps; ax_mps2"

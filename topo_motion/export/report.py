@@ -24,8 +24,8 @@ from topo_motion.export.scene import (
     radius_label,
 )
 from topo_motion.files import PathLike
-from topo_motion.motion.description import drops_in_words
-from topo_motion.motion.model import MotionModel
+from topo_motion.model.description import drops_in_words
+from topo_motion.model.motion_model import MotionModel
 
 _SCRIPTS = ("report_chart.js", "report_map.js", "report_barcode.js")
 _NAME_WIDTH = 11  # characters of the first column of `describe`

@@ -11,7 +11,7 @@ from PIL.ImageColor import getrgb
 from topo_motion.arrays import Array, lengths
 from topo_motion.export.scene import COLOURS, RAMP, Scene, visible_bars
 from topo_motion.export.trajectories import decimals
-from topo_motion.motion.model import MotionModel
+from topo_motion.model.motion_model import MotionModel
 
 _MAX_POINTS = 150_000  # of a layer; a browser redraws these within a frame or two
 _SAMPLE_SPACING = 0.25  # radii; the speed hardly changes over this

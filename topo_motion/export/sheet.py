@@ -26,7 +26,7 @@ from topo_motion.export.scene import (
     visible_bars,
 )
 from topo_motion.files import PathLike
-from topo_motion.motion.model import MotionModel
+from topo_motion.model.motion_model import MotionModel
 from topo_motion.topology.intervals import Barcode
 
 _MARK_FIELDS = {"png": "Software", "svg": "Creator", "pdf": "Creator"}

@@ -1,1 +1,1 @@
-"""Learning a motion model, and using it."""
+"""From driving to a density: the evidence, the fit, the support and their files."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import json
+import lzma
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -15,12 +17,14 @@ from topo_motion.arrays import Array
 from topo_motion.errors import ReadError
 from topo_motion.files import PathLike, atomic_write
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEADER = "header.json"
-_MOST_BYTES = 4 << 30
+_MAX_BYTES = 4 << 30
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
+    lzma.LZMAError,
+    OverflowError,
     EOFError,
     LookupError,
     TypeError,
@@ -37,7 +41,7 @@ def write_archive(path: PathLike, kind: str, header: dict, arrays: dict[str, Arr
     with atomic_write(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1, allow_nan=False))
         for name, array in arrays.items():
-            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
 
 
@@ -56,7 +60,7 @@ def read_archive(
     """What `build` makes of the file's header and arrays."""
     try:
         with zipfile.ZipFile(Path(path).expanduser()) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
+            if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:
                 raise ReadError(f"{path} holds over 4 GB, which no {kind} does; check the path")
             header = json.loads(archive.read(_HEADER))
             if header["format"] != f"topo_motion {kind}":
@@ -66,8 +70,9 @@ def read_archive(
                     f"{path} has format {header['version']}, and this release reads up to "
                     f"{FORMAT_VERSION}; upgrade topo_motion"
                 )
+            # A member's checksum is verified only when it is read to its end.
             arrays = {
-                name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
+                name.removesuffix(".npy"): np.lib.format.read_array(io.BytesIO(archive.read(name)))
                 for name in archive.namelist()
                 if name != _HEADER
             }

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from topo_motion.arrays import Array, bounds_of, hashed, lengths, ragged_range
-from topo_motion.compiled import loop
+from topo_motion.compiled import inline, loop
 from topo_motion.motion.passes import Passes, hermite
 from topo_motion.recordings.cleaning.track import Track
 
@@ -49,6 +49,10 @@ class Evidence:
     def dimension(self) -> int:
         return self.states.shape[1] // 2
 
+    @property
+    def moves(self) -> bool:
+        return bool(len(self) and self.passes.steps.any())
+
     @classmethod
     def checked(cls, states: Array, pieces: Array) -> Evidence:
         """From a file. Compiled loops trust the arrays, so a ValueError refuses bad ones."""
@@ -83,7 +87,9 @@ class Evidence:
         priority = (hashed(t[firsts], *x[firsts].T) >> np.uint64(11)) / 2.0**53
         track = np.searchsorted(np.cumsum(sizes), firsts, "right")
         quality = np.array([(each.scatter, each.tick) for each in tracks])[track]
-        pieces = np.column_stack([counts, priority, priority[np.searchsorted(track, track)], quality])
+        pieces = np.column_stack(
+            [counts, priority, priority[np.searchsorted(track, track)], quality]
+        )
         return cls(np.column_stack([t[rows], x[rows], v[rows]]), pieces)
 
     @classmethod
@@ -96,11 +102,13 @@ class Evidence:
         ends = whole.states[whole._bounds[1:] - 1, 0]
         order = np.lexsort([-ends, whole.pieces[:, PRIORITY]])
         order = order[bounds_of(whole.pieces[order, PRIORITY])[:-1]]
-        if forget_after is None:
-            whole = whole.take(order)
-            return whole.take(np.flatnonzero(whole.sample(MAX_PASSES)[0]))
-        whole = whole.take(order[ends[order] >= ends.max() - forget_after * DAY])
-        return whole.take(np.flatnonzero(whole.sample(MAX_PASSES, forget_after)[0]))
+        if forget_after is not None:
+            order = order[ends[order] >= ends.max() - forget_after * DAY]
+        whole = whole.take(order)
+        weights = whole.weights(forget_after)
+        kept = whole.take(np.flatnonzero(weights))
+        kept._weights[forget_after] = weights[weights > 0]  # which thinning does not change
+        return kept
 
     def take(self, pieces: Array) -> Evidence:
         if np.array_equal(pieces, np.arange(len(self))):
@@ -114,21 +122,13 @@ class Evidence:
         placed = move(x)
         return Evidence(np.column_stack([t, placed, move(x + v) - placed]), self.pieces)
 
-    def sample(self, passes: int, forget_after: float | None = None) -> tuple[Array, Array]:
-        """Which pieces are among the first `passes` of some place, and how many each stands for."""
-        if len(self) <= passes:
-            return np.ones(len(self), bool), np.ones(len(self))
-        piece, bounds = self._visits(forget_after)
-        place, rank = ragged_range(np.diff(bounds))
-        chosen = np.zeros(len(self), bool)
-        chosen[piece[rank < passes]] = True
-        # A piece's chance of being kept is the highest priority that any of its places lets in.
-        last = np.minimum(bounds[:-1] + passes, bounds[1:]) - 1
-        limits = np.where(np.diff(bounds) < passes, 1.0, self.pieces[piece[last], PRIORITY])
-        chances = np.zeros(len(self))
-        order = np.argsort(limits[place])
-        chances[piece[order]] = limits[place[order]]
-        return chosen, 1 / np.maximum(chances, self.pieces[:, PRIORITY])
+    def weights(self, forget_after: float | None) -> Array:
+        """How many passes each piece stands for; zero if it is among the first of no place."""
+        if forget_after not in self._weights:
+            self._weights[forget_after] = (
+                self._sampling_weights(forget_after) if len(self) >= MAX_PASSES else np.ones(len(self))
+            )
+        return self._weights[forget_after]
 
     @cached_property
     def passes(self) -> Passes:
@@ -140,7 +140,9 @@ class Evidence:
         moments = np.unique(t[np.r_[firsts, lasts]], return_inverse=True)[1].reshape(2, -1)
         reach = _LINK * lengths(v[firsts]) + self.pieces[:, SCATTER]
         apart = 2 * reach.max() + 1  # so that only equal times match
-        starts, ends = (np.c_[apart * m, x[r]] for m, r in zip(moments, (firsts, lasts), strict=True))
+        starts, ends = (
+            np.c_[apart * m, x[r]] for m, r in zip(moments, (firsts, lasts), strict=True)
+        )
         (distance, before), after = cKDTree(ends).query(starts), cKDTree(starts).query(ends)[1]
         own = np.arange(len(self))
         follows = (distance <= reach) & (after[np.minimum(before, len(self) - 1)] == own)
@@ -162,32 +164,61 @@ class Evidence:
         return states[:, 0].copy(), states[:, 1 : 1 + k].copy(), states[:, 1 + k :].copy()
 
     @cached_property
-    def _visits_by_era(self) -> dict[float | None, tuple[Array, Array]]:
+    def _weights(self) -> dict[float | None, Array]:
         return {}
 
-    def _visits(self, forget_after: float | None) -> tuple[Array, Array]:
-        """The pieces that pass each place, by rising priority, and where each place starts."""
-        if forget_after not in self._visits_by_era:
-            own = np.repeat(np.arange(len(self)), np.diff(self._bounds))
-            passes = Passes(*self._columns(self.states), own, own)
-            fastest = np.maximum.reduceat(passes.speeds, self._bounds[:-1])
-            # Standing has no size of its own, so all of it in one spot shares a place.
-            level = np.round(np.log2(_PLACE * np.where(fastest > 0, fastest, 1.0)))
-            points, _ = passes.divided(passes.steps / 2.0 ** level[own])
-            cells = np.floor(points.positions / 2.0 ** level[points.pieces, None])
-            era = np.floor(points.t / (forget_after * DAY / _ERAS)) if forget_after else 0 * points.t
-            keys = hashed(level[points.pieces], era, *cells.T, *sectors(points.headings).T)
-            bits = np.uint64(len(self).bit_length())
-            visits = np.sort(keys >> bits << bits | points.pieces.astype(np.uint64))
-            visits = visits[bounds_of(visits)[:-1]]
-            piece = (visits - (visits >> bits << bits)).astype(np.int64)
-            self._visits_by_era[forget_after] = piece, bounds_of(visits >> bits)
-        return self._visits_by_era[forget_after]
+    def _sampling_weights(self, forget_after: float | None) -> Array:
+        own = np.repeat(np.arange(len(self)), np.diff(self._bounds))
+        passes = Passes(*self._columns(self.states), own, own)
+        fastest = np.maximum.reduceat(passes.speeds, self._bounds[:-1])
+        # Standing has no size of its own, so any will do.
+        sizes = 2 ** np.round(np.log2(_PLACE * np.where(fastest > 0, fastest, 1.0)))
+        points, _ = passes.divided(passes.steps / sizes[own])
+        keys = place_keys(points, sizes[points.pieces])
+        if forget_after:
+            keys = hashed(keys, np.floor(points.t / (forget_after * DAY / _ERAS)))
+        bits = np.uint64(len(self).bit_length())
+        visits = np.sort(keys >> bits << bits | points.pieces.astype(np.uint64))
+        visits = visits[bounds_of(visits)[:-1]]
+        piece, bounds = (visits - (visits >> bits << bits)).astype(np.int64), bounds_of(visits >> bits)
+        place, rank = ragged_range(np.diff(bounds))
+        # A piece's chance of being kept is the highest priority that any of its places lets in.
+        last = np.minimum(bounds[:-1] + MAX_PASSES, bounds[1:]) - 1
+        limits = np.where(np.diff(bounds) < MAX_PASSES, 1.0, self.pieces[piece[last], PRIORITY])
+        chances, kept = np.zeros(len(self)), rank < MAX_PASSES
+        np.maximum.at(chances, piece[kept], limits[place[kept]])
+        return np.divide(1, chances, out=np.zeros(len(self)), where=chances > 0)
 
 
-def sectors(headings: Array) -> Array:
-    """Each coordinate of a unit vector as -1, 0 or 1: in the plane, eight compass sectors."""
-    return np.floor(1.3 * headings + 0.5).astype(np.int64)  # 0.5 / 1.3 is the sine of 22.6°
+def place_keys(points: Passes, sizes: Array) -> Array:
+    """A number for each point's grid cell, of its own size, and compass sector."""
+    keys = np.empty(len(points), np.uint64)
+    _place_keys(points.positions, points.velocities, sizes, keys)
+    return keys
+
+
+@inline
+def mixed(key: int, value: float) -> int:
+    """A hash of `key` and the whole part of `value`."""
+    product = (key ^ np.uint64(np.int64(np.floor(value)))) * np.uint64(0x9E3779B97F4A7C15)
+    return product ^ (product >> np.uint64(29))  # type: ignore[return-value]
+
+
+@inline
+def place_key(key: int, x: Array, v: Array, size: float, speed: float, k: int) -> int:
+    for axis in range(k):  # 0.5 / 1.3 is the sine of 22.6°, which makes eight sectors in the plane
+        key = mixed(mixed(key, x[axis] / size), 1.3 * v[axis] / speed + 0.5)
+    return key
+
+
+@loop
+def _place_keys(x: Array, v: Array, sizes: Array, keys: Array) -> None:
+    for i in range(len(keys)):
+        speed = 1e-300
+        for axis in range(x.shape[1]):
+            speed += v[i, axis] ** 2
+        level = mixed(np.uint64(1), 2 * np.log2(sizes[i]) + 0.5)
+        keys[i] = place_key(level, x[i], v[i], sizes[i], np.sqrt(speed), x.shape[1])
 
 
 @loop

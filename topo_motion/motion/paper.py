@@ -2,54 +2,37 @@
 
 from __future__ import annotations
 
-from functools import reduce
-from pathlib import Path
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from topo_motion.errors import InputError
-from topo_motion.motion.fitting.selection import Fit
-from topo_motion.motion.pooling.cells import Cells
-from topo_motion.motion.pooling.summary import Summary, account_of, in_frame
+from topo_motion.arrays import metres
+from topo_motion.motion.centres import Centres
+from topo_motion.motion.fit import Fit
 from topo_motion.motion.settings import Settings
-from topo_motion.motion.sources import Source, as_recording
-from topo_motion.recordings.cleaning.track import clean
+from topo_motion.recordings.cleaning.track import clean_all
 from topo_motion.recordings.recording import Recording
+from topo_motion.topology.bandwidth import choose_bandwidth
+from topo_motion.topology.forbidden import Forbidden
 
-if TYPE_CHECKING:
-    from topo_motion.topology.forbidden import Forbidden
-
-_LARGEST_VELOCITY = 0.6
-
-
-def summarize_as_in_paper(sources: list[Source], settings: Settings) -> Summary:
-    """Fixes are cleaned and given velocities, but neither filled in, pooled nor trimmed."""
-    summaries = []
-    for source in sources:
-        if not isinstance(source, Path | Recording):
-            raise InputError("the paper's procedure needs every fix; pass recordings, not a model")
-        recording = in_frame(as_recording(source, settings), settings)
-        track = clean(recording)
-        summaries.append(
-            account_of(recording, track, Cells.of_samples(track.positions, track.velocities))
-        )
-    return reduce(Summary.merged, summaries)
+_LARGEST_VELOCITY = 0.6  # metres, once scaled; the paper's choice
 
 
 def fit_as_in_paper(
-    cells: Cells, settings: Settings, forbidden: Forbidden | None
+    recordings: list[Recording], settings: Settings, forbidden: Forbidden | None
 ) -> tuple[Fit, float]:
-    from topo_motion.topology.bandwidth import choose_bandwidth
-
-    velocity_scale = settings.velocity_scale or _LARGEST_VELOCITY / np.abs(cells.velocities).max()
-    samples = np.hstack([cells.positions, velocity_scale * cells.velocities])
+    """Fixes are cleaned and given velocities, but not pooled. Also gives the scale of velocity."""
+    tracks = clean_all([vehicle for each in recordings for vehicle in each.by_vehicle()])
+    x, v = np.vstack([k.positions for k in tracks]), np.vstack([k.velocities for k in tracks])
+    x, v = x[v.any(axis=1)], v[v.any(axis=1)]
+    velocity_scale = settings.velocity_scale or _LARGEST_VELOCITY / np.abs(v).max()
     selector = "top" if settings.bandwidth == "auto" else settings.bandwidth
-    choice = choose_bandwidth(
-        samples, selector, settings.betti or (1, 1), forbidden, "rips", sliver_ratio=1.0
+    samples, prior = np.hstack([x, velocity_scale * v]), settings.betti or (1, 1)
+    radius, interval, bars = choose_bandwidth(
+        samples, selector, prior, forbidden, "rips", sliver_ratio=1.0
     )
     reason = (
-        f"As in the paper, the bandwidth is {selector} on the first admissible interval of the "
-        "Rips barcode in phase space."
+        f"{metres(radius)} was chosen as in the paper: it is {selector} on the first admissible "
+        "interval of the Rips barcode in phase space."
     )
-    return Fit(np.ones(len(cells), bool), cells[:0], 1, *choice, reason), float(velocity_scale)
+    ones = np.ones(len(x))
+    centres = Centres(x, v, radius * ones, ones, np.zeros((*x.shape, x.shape[1])))
+    return Fit(centres, radius, interval.betti, interval[:2], bars, reason, x[:0]), velocity_scale

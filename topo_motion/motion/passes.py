@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from topo_motion.arrays import Array, bounds_of, directions, lengths
+from topo_motion.arrays import Array, bounds_of, directions, lengths, ragged_range
 from topo_motion.compiled import inline, loop
 
 
@@ -81,13 +81,32 @@ class Passes:
         stop = np.searchsorted(clock, clock + seconds, "right")
         return first, np.minimum(stop, self.each_run(self.bounds[1:]))
 
+    def at(self, rows: Array, shares: Array) -> Passes:
+        """The states at these shares of the time of these rows' steps."""
+        states = np.empty((2, len(rows), self.dimension))
+        _interpolate(self.waits, self.positions, self.velocities, rows, shares, *states)
+        t = self.t[rows] + shares * self.waits[rows]
+        return Passes(t, states[0], states[1], self.runs[rows], self.pieces[rows])
+
     def divided(self, parts: Array) -> tuple[Passes, Array]:
         """Each step cut into at least `parts` equal times; also the old row of each new one."""
         counts = np.where(self.joined, np.maximum(np.ceil(parts), 1), 1).astype(np.int64)
-        rows = np.repeat(np.arange(len(self)), counts)
-        t, states = np.empty(len(rows)), np.empty((2, len(rows), self.dimension))
-        _divide(self.t, self.positions, self.velocities, counts, t, states[0], states[1])
-        return Passes(t, states[0], states[1], self.runs[rows], self.pieces[rows]), rows
+        rows, part = ragged_range(counts)
+        return self.at(rows, part / counts[rows]), rows
+
+    def resampled(self, units: Array, breaks: Array) -> tuple[Passes, Array]:
+        """States one unit apart, where each step is so many `units`; also the old row of each.
+
+        The rows of `breaks`, and the ends of runs, are kept.
+        """
+        marks = np.flatnonzero(breaks | ~self.joined | ~np.roll(self.joined, 1))
+        along = np.r_[0, np.cumsum(units * self.joined)]
+        spans = np.diff(along[marks], append=along[-1])
+        counts = np.maximum(np.round(spans), (spans > 0) | ~self.joined[marks]).astype(np.int64)
+        mark, part = ragged_range(counts)
+        wanted = along[marks][mark] + spans[mark] * part / counts[mark]
+        rows = np.where(part > 0, np.searchsorted(along, wanted, "right") - 1, marks[mark])
+        return self.at(rows, (wanted - along[rows]) / np.maximum(units[rows], 1e-300)), rows
 
 
 def window_mean(values: Array, weights: Array, window: tuple[Array, Array]) -> Array:
@@ -108,19 +127,14 @@ def hermite(start: float, end: float, mean: float, share: float) -> tuple[float,
 
 
 @loop
-def _divide(
-    t: Array, x: Array, v: Array, counts: Array, new_t: Array, new_x: Array, new_v: Array
+def _interpolate(
+    waits: Array, x: Array, v: Array, rows: Array, shares: Array, new_x: Array, new_v: Array
 ) -> None:
-    row = 0
-    for i in range(len(t)):
-        new_t[row] = t[i]
+    for new in range(len(rows)):
+        i, share = rows[new], min(shares[new], 1.0)
         for axis in range(x.shape[1]):
-            new_x[row, axis], new_v[row, axis] = x[i, axis], v[i, axis]
-        for part in range(1, counts[i]):
-            wait, share = t[i + 1] - t[i], part / counts[i]
-            new_t[row + part] = t[i] + share * wait
-            for axis in range(x.shape[1]):
-                mean = (x[i + 1, axis] - x[i, axis]) / wait
-                way, new_v[row + part, axis] = hermite(v[i, axis], v[i + 1, axis], mean, share)
-                new_x[row + part, axis] = x[i, axis] + wait * way
-        row += counts[i]
+            new_x[new, axis], new_v[new, axis] = x[i, axis], v[i, axis]
+            if share > 0 and waits[i] > 0:
+                mean = (x[i + 1, axis] - x[i, axis]) / waits[i]
+                way, new_v[new, axis] = hermite(v[i, axis], v[i + 1, axis], mean, share)
+                new_x[new, axis] += waits[i] * way

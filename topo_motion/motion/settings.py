@@ -36,6 +36,18 @@ def _bandwidth(value: Any) -> float | str:
     return word if word in _SELECTORS else _length(value)
 
 
+def _share(value: Any) -> float:
+    if not 0.5 <= float(value) <= 0.9999:
+        raise ValueError
+    return float(value)
+
+
+def _count(value: Any) -> int:
+    if not _length(value).is_integer():
+        raise ValueError
+    return int(float(value))
+
+
 def _one_of(choices: Mapping[str, Any]) -> Callable[[Any], Any]:
     return lambda value: choices[str(value).strip().lower()]
 
@@ -58,7 +70,7 @@ def _columns(value: Any) -> str | dict[str, Any]:
 
 def _regions(value: Any) -> tuple[Any, ...]:
     regions = tuple(value) if isinstance(value, list | tuple) else (value,)
-    return tuple(region if hasattr(region, "cap") else os.fspath(region) for region in regions)
+    return tuple(region if hasattr(region, "segments") else os.fspath(region) for region in regions)
 
 
 def _option(description: str, default: Any, example: str, parse: Callable[[Any], Any]) -> Any:
@@ -137,6 +149,25 @@ class Settings:
         "true",
         _flag,
     )
+    coverage: float = _option(
+        "The share of new driving that the support should hold, from 0.5 to 0.9999.",
+        0.98,
+        "0.995",
+        _share,
+    )
+    min_passes: int | None = _option(
+        "Passes that a place needs. By default only brief strays from busier traffic are left "
+        "out; 1 keeps every pass.",
+        None,
+        "1",
+        _count,
+    )
+    forget_after: float | None = _option(
+        "Days before the newest driving after which older driving is dropped for good.",
+        None,
+        "30",
+        _length,
+    )
 
     def __post_init__(self) -> None:
         for name, option in OPTIONS.items():
@@ -162,6 +193,11 @@ class Settings:
     def for_reading(self) -> dict[str, Any]:
         """The options that `read` takes."""
         return {name: getattr(self, name) for name in READING}
+
+    def over(self, stored: Settings) -> Settings:
+        """These settings, with `stored` ones for each option that is at its default."""
+        named = {k: v for k, v in vars(self).items() if v != OPTIONS[k].default}
+        return stored.changed(**named)
 
     def to_dict(self) -> dict[str, Any]:
         """JSON-ready. Of the forbidden regions, only those given as files can be named."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from topo_motion.arrays import Array
 from topo_motion.errors import InputError, LimitError
-from topo_motion.motion.driving.paths import Paths
+from topo_motion.planning.paths import Paths
 from topo_motion.ros.conversions import flat
 from topo_motion.ros.served import Served
 from topo_motion.ros.transforms import Transform

@@ -9,7 +9,7 @@ import numpy as np
 
 from topo_motion.arrays import Array
 from topo_motion.export.nav2_grids import is_free
-from topo_motion.motion.geometry.grid import FREE, Grid
+from topo_motion.motion.grid import FREE, Grid
 
 _MAX_PROBES = 1_000_000  # cells of a grid that are looked at; a larger one is sampled evenly
 

@@ -13,7 +13,7 @@ from sensor_msgs.msg import NavSatFix, NavSatStatus, PointCloud2, PointField
 from std_msgs.msg import Header
 
 from topo_motion.arrays import Array
-from topo_motion.motion.geometry.grid import Grid
+from topo_motion.motion.grid import Grid
 
 _FIELDS = ("x", "y", "z", "vx", "vy", "vz", "density")
 _COPY_BLOCK = 1 << 20  # bytes

@@ -7,7 +7,7 @@ import numpy as np
 from topo_motion.arrays import lengths
 from topo_motion.errors import TopoMotionError
 from topo_motion.files import PathLike
-from topo_motion.motion.model import load
+from topo_motion.model.motion_model import load
 from topo_motion.ros.remote import RemoteNode, path_table
 
 

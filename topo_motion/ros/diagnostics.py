@@ -8,7 +8,7 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
-from topo_motion.motion.description import shape_in_words
+from topo_motion.arrays import shape_in_words
 from topo_motion.ros.sampling import Sampler
 from topo_motion.ros.state import NodeState
 

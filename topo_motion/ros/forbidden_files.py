@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 from pathlib import Path
 
-from topo_motion.motion.model import MotionModel
+from topo_motion.model.motion_model import MotionModel
 from topo_motion.motion.settings import Settings
 from topo_motion.recordings.regions import read_forbidden
 from topo_motion.topology.forbidden import Forbidden

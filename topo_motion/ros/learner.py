@@ -11,13 +11,13 @@ from typing import Any
 
 from topo_motion.arrays import metres
 from topo_motion.errors import InputError, LearningError, LimitError, TopoMotionError
-from topo_motion.motion.description import shape_in_words
-from topo_motion.motion.geometry.grid import Grid
-from topo_motion.motion.learning import learn
-from topo_motion.motion.model import MotionModel
-from topo_motion.motion.pooling.summary import Summary, summarize
+from topo_motion.arrays import shape_in_words
+from topo_motion.motion.grid import Grid
+from topo_motion.model.learning import learn
+from topo_motion.model.motion_model import MotionModel
+from topo_motion.motion.summary import Summary, summarize
 from topo_motion.motion.settings import Settings
-from topo_motion.motion.sources import summarize_source
+from topo_motion.model.sources import summarize_source
 from topo_motion.recordings.frames import is_odometry
 from topo_motion.recordings.geodesy import Projection
 from topo_motion.recordings.interleaving import separate_sources

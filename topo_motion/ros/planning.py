@@ -10,7 +10,7 @@ from nav_msgs.msg import Path
 
 from topo_motion.arrays import Array
 from topo_motion.errors import InputError
-from topo_motion.motion.driving.paths import Paths, Status
+from topo_motion.planning.paths import Paths, Status
 from topo_motion.ros.conversions import path_message
 from topo_motion.ros.options import Options
 from topo_motion.ros.served import Served

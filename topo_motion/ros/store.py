@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from topo_motion.errors import ReadError, WriteError
-from topo_motion.motion.model import MotionModel, load
-from topo_motion.motion.pooling.summary import Summary
+from topo_motion.model.motion_model import MotionModel, load
+from topo_motion.motion.summary import Summary
 
 _SAVING = 0  # the byte of the lock file that is held during a save; byte n + 1 claims slot n
 

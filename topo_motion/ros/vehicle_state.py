@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from topo_motion.arrays import Array, lengths
-from topo_motion.motion.model import MotionModel
+from topo_motion.model.motion_model import MotionModel
 from topo_motion.ros.sampling import Chunk
 
 _WINDOW = 1.0  # seconds of samples that give the velocity

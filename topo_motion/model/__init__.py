@@ -1,0 +1,1 @@
+"""The public face: `learn`, the model and `evaluate`."""

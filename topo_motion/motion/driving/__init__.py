@@ -1,1 +1,0 @@
-"""Trajectories along the learned flow."""

@@ -1,1 +1,0 @@
-"""The choice of density level and radius."""

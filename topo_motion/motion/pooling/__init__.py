@@ -1,1 +1,0 @@
-"""Driving pooled into cells, in memory that follows the course."""

@@ -1,0 +1,132 @@
+"""The geometry of the support: its edge, distances to it, and the way in from outside."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from topo_motion.arrays import Array, directions, dots, lengths
+from topo_motion.density.index import Index, build_index
+from topo_motion.errors import InputError
+from topo_motion.motion.confinement import Region, allowed
+from topo_motion.topology.boundary import ARC_STEP, Boundary, trace_boundary
+from topo_motion.topology.discs import Discs
+
+_NEAREST = 3  # points of the edge, or centres, among which the nearest arc or ball is sought
+_FARTHEST = 1e150  # the square of a larger coordinate overflows
+_TRIALS = 40  # places tried on the way from a point outside to one inside
+
+
+class Support:
+    """The open balls of `index`, whose typical radius is `radius`."""
+
+    def __init__(self, index: Index, radius: float) -> None:
+        self.index, self.centres, self.radii, self.radius = index, index.points, index.radii, radius
+        self.planar = self.centres.shape[1] == 2
+
+    @cached_property
+    def from_above(self) -> Support:
+        """Its shadow on the plane of the first two coordinates."""
+        if self.planar:
+            return self
+        if self.centres.shape[1] < 2:
+            raise InputError("this model has one coordinate, and a map needs two; use `contains`")
+        return Support(build_index(self.centres[:, :2].copy(), self.radii)[0], self.radius)
+
+    @cached_property
+    def edge(self) -> Boundary:
+        return trace_boundary(Discs(self.centres, self.radii))
+
+    @cached_property
+    def _centre_tree(self) -> Any:
+        return tree(self.centres)
+
+    @cached_property
+    def _edge_tree(self) -> Any:
+        return tree(self.edge.points)
+
+    @cached_property
+    def edge_error(self) -> float:
+        """The most by which `edge_distance` is too large: the sagitta between two points of an arc."""
+        return float(self.radii.max()) * ARC_STEP**2 / 8 * self.planar
+
+    def contains(self, x: Array) -> Array:
+        return allowed(self.region(0.0), x, x)
+
+    def edge_distance(self, x: Array) -> Array:
+        """Positive inside. Beyond the plane it is the depth in one ball, so never too large."""
+        x = np.clip(x, -_FARTHEST, _FARTHEST)
+        if not self.planar:
+            return self._deepest_ball(x)[1]
+        edge, (distances, near) = self.edge, self._edge_tree.query(x, _NEAREST)
+        nearest = distances[:, 0]
+        for point in near.T:  # between two points of an arc, the arc itself is nearer
+            radii, normals = edge.radii[point], edge.outward[point]
+            spokes = x - edge.points[point] + radii[:, None] * normals
+            turn = normals[:, 0] * spokes[:, 1] - normals[:, 1] * spokes[:, 0]
+            arc = np.searchsorted(edge.bounds, point, "right")
+            goes_on = np.where(turn > 0, point + 1 < edge.bounds[arc], point > edge.bounds[arc - 1])
+            other = edge.outward[point + np.where(turn > 0, 1, -1) * goes_on]
+            on_arc = goes_on & (dots(directions(spokes), normals) > dots(other, normals))
+            nearest = np.where(on_arc, np.minimum(nearest, abs(lengths(spokes) - radii)), nearest)
+        return np.where(self.contains(x), nearest, -nearest)
+
+    def region(self, clearance: float) -> Region:
+        if clearance == 0:
+            return Region(self.index, self.index, 0.0)
+        if not self.planar:
+            radii = np.maximum(self.radii - clearance, 1e-9 * self.radii)
+            smaller = self.index._replace(radii=radii, scales=radii**-2.0)
+            return Region(smaller, smaller, 0.0)
+        # The edge between two of its points is at most half their spacing from one of them.
+        reach = np.hypot(clearance, ARC_STEP * self.edge.radii / 2) + self.radius
+        return Region(self.index, build_index(self.edge.points, reach)[0], self.radius)
+
+    def eased_in(self, x: Array, depth: Array) -> Array:
+        """`x`, which is inside, moved from the edge towards `depth` as far as the width allows."""
+        if not self.planar:
+            return x
+        edge, x = self._edge_tree, x.copy()
+        for share in (1.0, 0.5, 0.5, 0.25):
+            room, nearest = edge.query(x)
+            tight = np.flatnonzero(room < depth)
+            inward = directions(x[tight] - self.edge.points[nearest[tight]])
+            trials = x[tight] + share * (depth - room)[tight, None] * inward
+            deeper = self.edge_distance(trials) > room[tight]
+            x[tight[deeper]] = trials[deeper]
+        return x
+
+    def nearest_inside(
+        self, x: Array, region: Region, targets: Array | None
+    ) -> tuple[Array, Array]:
+        """Each of `x` taken towards its target, or the nearest ball, until `region` allows it.
+
+        Also returns which could be.
+        """
+        x = np.clip(x, -_FARTHEST, _FARTHEST)
+        low, high = np.zeros((len(x), 1)), np.ones((len(x), 1))
+        targets = self.centres[self._deepest_ball(x)[0]] if targets is None else targets
+        for _ in range(_TRIALS):
+            middle = (low + high) / 2
+            trials = x + middle * (targets - x)
+            fits = allowed(region, trials, trials)[:, None]
+            low, high = np.where(fits, low, middle), np.where(fits, middle, high)
+        edge = x + high * (targets - x)
+        inside = edge + (targets - edge) / _TRIALS  # not on the very edge, where no path can start
+        fits = allowed(region, inside, inside)
+        return np.where(fits[:, None], inside, targets), fits | allowed(region, targets, targets)
+
+    def _deepest_ball(self, x: Array) -> tuple[Array, Array]:
+        count = min(_NEAREST**2, len(self.radii))
+        distances, near = (a.reshape(-1, count) for a in self._centre_tree.query(x, count))
+        depths = self.radii[near] - distances
+        best = np.arange(len(x)), depths.argmax(axis=1)
+        return near[best], depths[best]
+
+
+def tree(points: Array) -> Any:
+    from scipy.spatial import cKDTree
+
+    return cKDTree(points, balanced_tree=False)

@@ -1,0 +1,1 @@
+"""The route graph, routes, the integrator and prediction."""

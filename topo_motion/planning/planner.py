@@ -1,0 +1,56 @@
+"""What a model needs in order to plan and predict, each part made when it is first asked for."""
+
+from __future__ import annotations
+
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from topo_motion.arrays import lengths, weighted_quantile
+from topo_motion.motion.evidence import TICK, Evidence
+from topo_motion.motion.settings import Settings
+from topo_motion.motion.support import Support
+from topo_motion.motion.survey import Survey, survey
+from topo_motion.planning.lanes import trace_lanes
+from topo_motion.planning.network import Network
+from topo_motion.planning.prediction import Predictor
+from topo_motion.topology.forbidden import Forbidden
+
+_AVERAGING = 1.0  # seconds, or three fixes, over which an acceleration is measured
+_HARDEST = 0.99  # the quantile of the recorded accelerations that the limit is set by
+_HEADROOM = 1.2  # times that, so that a path can keep the recorded pace and still correct itself
+_SLUGGISH = 10.0  # seconds to reach the typical speed, for driving that never changed its own
+_KEPT_NETWORKS = 8  # for so many clearances and regions to avoid
+
+
+class Planner:
+    def __init__(self, evidence: Evidence, settings: Settings, support: Support) -> None:
+        self._evidence, self._settings, self._support = evidence, settings, support
+        self.network = lru_cache(_KEPT_NETWORKS)(self._network)
+
+    def _network(self, clearance: float, avoid: Forbidden | None, backward: bool) -> Network:
+        if clearance or avoid:
+            return self.network(0.0, None, backward).restricted(clearance, avoid)
+        if backward:
+            return self.network(0.0, None, False).reversed()
+        lanes = trace_lanes(self._survey, self._support, self._settings.min_passes == 1)
+        return Network.of(*lanes, self._support)
+
+    @cached_property
+    def _survey(self) -> Survey:
+        return survey(self._evidence, self._settings.forget_after)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self._survey, self._evidence, self._support)
+
+    @cached_property
+    def max_acceleration(self) -> float:
+        probes = self._survey.probes
+        window = np.maximum(_AVERAGING, 3 * self._evidence.pieces[probes.pieces, TICK])
+        states, _ = probes.resampled(probes.waits * (probes.steps > 0) / window, probes.speeds < 0)
+        driving = states.joined & (states.waits > 0) & self._support.contains(states.positions)
+        changes = np.append(lengths(np.diff(states.velocities, axis=0)), 0)[driving]
+        hardest = np.quantile(changes / states.waits[driving], _HARDEST) if driving.any() else 0.0
+        typical = weighted_quantile(probes.speeds, probes.steps, 0.5)
+        return float(max(_HEADROOM * hardest, typical / _SLUGGISH))
