@@ -8,7 +8,17 @@ import pytest
 import topo_motion
 
 PACKAGE = Path(topo_motion.__file__).parent
-LAYERS = ["density", "topology", "recordings", "motion", "export", "ros", "cli"]
+LAYERS = [
+    "density",
+    "topology",
+    "recordings",
+    "motion",
+    "planning",
+    "model",
+    "export",
+    "ros",
+    "cli",
+]
 ROS = ("rclpy", "_msgs", "_srvs", "_interfaces")
 PEERS = {"gudhi", "gmr", "sklearn"}
 

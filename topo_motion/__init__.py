@@ -36,17 +36,17 @@ if TYPE_CHECKING:  # the same names, for editors
     from topo_motion.errors import ReadError as ReadError
     from topo_motion.errors import TopoMotionError as TopoMotionError
     from topo_motion.errors import WriteError as WriteError
-    from topo_motion.planning.graph import RouteGraph as RouteGraph
-    from topo_motion.planning.paths import Branches as Branches
-    from topo_motion.planning.paths import Paths as Paths
-    from topo_motion.planning.paths import Status as Status
     from topo_motion.model.evaluation import evaluate as evaluate
     from topo_motion.model.learning import learn as learn
     from topo_motion.model.motion_model import MotionModel as MotionModel
     from topo_motion.model.motion_model import load as load
+    from topo_motion.motion.settings import Settings as Settings
     from topo_motion.motion.summary import Summary as Summary
     from topo_motion.motion.summary import summarize as summarize
-    from topo_motion.motion.settings import Settings as Settings
+    from topo_motion.planning.graph import RouteGraph as RouteGraph
+    from topo_motion.planning.paths import Branches as Branches
+    from topo_motion.planning.paths import Paths as Paths
+    from topo_motion.planning.paths import Status as Status
     from topo_motion.recordings.bag_writing import write_bag as write_bag
     from topo_motion.recordings.geodesy import Projection as Projection
     from topo_motion.recordings.reading import read as read

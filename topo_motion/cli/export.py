@@ -8,8 +8,8 @@ from topo_motion.errors import InputError
 from topo_motion.export.nav2 import write_nav2
 from topo_motion.export.nav2_grids import narrow_lanes
 from topo_motion.export.racelines import write_centerline, write_raceline
-from topo_motion.planning.laps import Lap
 from topo_motion.model.motion_model import MotionModel, load
+from topo_motion.planning.laps import Lap
 
 
 def run(given: Namespace) -> None:

@@ -12,12 +12,12 @@ from topo_motion.errors import LearningError
 from topo_motion.export.outputs import check_replaceable
 from topo_motion.export.picture import plot_model, plot_recordings
 from topo_motion.export.sheet import picture_format, save_picture
-from topo_motion.motion.archive import is_archive
 from topo_motion.model.learning import learn
 from topo_motion.model.motion_model import load
-from topo_motion.motion.summary import in_frame
-from topo_motion.motion.settings import Settings
 from topo_motion.model.sources import as_recording, as_sources
+from topo_motion.motion.archive import is_archive
+from topo_motion.motion.settings import Settings
+from topo_motion.motion.summary import in_frame
 
 
 def run(given: Namespace) -> None:

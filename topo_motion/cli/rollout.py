@@ -12,8 +12,8 @@ from topo_motion.arrays import Array, as_points
 from topo_motion.errors import InputError
 from topo_motion.export.outputs import exporting
 from topo_motion.export.trajectories import CSV_MARK, paths_as_csv, spread_starts
-from topo_motion.planning.paths import Paths, Status
 from topo_motion.model.motion_model import MotionModel, load
+from topo_motion.planning.paths import Paths, Status
 
 _STARTS, _MOST_PATHS = 5, 1_000_000
 _FAILURES = (Status.START_OUTSIDE, Status.GOAL_UNREACHABLE, Status.BLOCKED)

@@ -17,8 +17,8 @@ from topo_motion.errors import InputError
 from topo_motion.export.outputs import MARK, exporting
 from topo_motion.export.trajectories import decimals, example_paths, lines_of
 from topo_motion.files import PathLike
-from topo_motion.planning.paths import Paths, Status
 from topo_motion.model.motion_model import MotionModel
+from topo_motion.planning.paths import Paths, Status
 
 _TOLERANCE = 0.002  # radii by which a simplified outline may stray
 

@@ -12,8 +12,8 @@ from topo_motion.arrays import Array
 from topo_motion.export.nav2_grids import free_space, speed_limits
 from topo_motion.export.outputs import MARK, exporting
 from topo_motion.files import PathLike
-from topo_motion.motion.grid import FREE, Grid
 from topo_motion.model.motion_model import MotionModel
+from topo_motion.motion.grid import FREE, Grid
 
 #: The type of each filter's CostmapFilterInfo. Speed limits are in percent of the robot's own top
 #: speed: Nav2's controllers would take a limit in m/s as their speed, even one above their own.

@@ -11,8 +11,8 @@ import numpy as np
 from topo_motion.arrays import Array, lengths, metres, positive, weighted_quantile
 from topo_motion.density.mixture import Mixture
 from topo_motion.errors import InputError, LimitError
-from topo_motion.motion.grid import FREE, MOST_CELLS, MOST_SIDE, OCCUPIED, Grid
 from topo_motion.model.motion_model import MotionModel
+from topo_motion.motion.grid import FREE, MAX_GRID_CELLS, MAX_GRID_SIDE, OCCUPIED, Grid
 from topo_motion.topology.forbidden import Forbidden
 
 COSTMAP_RESOLUTION = 0.05  # metres: Nav2's default, so finer cells tell a costmap nothing
@@ -114,7 +114,7 @@ def _support(model: MotionModel, resolution: float | None, margin: float) -> Gri
 
 
 def _bordered(grid: Grid) -> Grid:
-    room = (MOST_SIDE - max(grid.data.shape)) // 2
+    room = (MAX_GRID_SIDE - max(grid.data.shape)) // 2
     cells = min(math.ceil(_BORDER / grid.resolution), room)
     x, y = (corner - cells * grid.resolution for corner in grid.origin)
     return replace(grid, data=np.pad(grid.data, cells, constant_values=OCCUPIED), origin=(x, y))
@@ -129,10 +129,10 @@ def _grown(model: MotionModel, resolution: float | None, growth: float) -> Grid:
     reach = growth + _HALF_DIAGONAL * step
     low = np.floor((edges.min(axis=(0, 1)) - reach - _BORDER) / step) - 1
     width, height = np.ceil((edges.max(axis=(0, 1)) + reach + _BORDER) / step) + 1 - low
-    if max(width, height) > MOST_SIDE or width * height > MOST_CELLS:
+    if max(width, height) > MAX_GRID_SIDE or width * height > MAX_GRID_CELLS:
         raise LimitError(
             f"a map of {width:,.0f} by {height:,.0f} cells for this robot is over the limit of "
-            f"{MOST_SIDE:,} a side and {MOST_CELLS:,} cells; check its radius, which is in "
+            f"{MAX_GRID_SIDE:,} a side and {MAX_GRID_CELLS:,} cells; check its radius, which is in "
             "metres, or name a coarser resolution"
         )
     data = np.full((int(height), int(width)), OCCUPIED, np.int8)

@@ -79,7 +79,9 @@ def plot_recordings(recordings: list[Recording], title: str = "", remark: str = 
     ]
     sheet.finish_map(keys, "minutes of driving", bool(recordings[0].projection))
     if len(steps):
-        cells = np.concatenate([summarize(each).cells.positions[:, :2] for each in recordings])
+        cells = np.concatenate(
+            [summarize(each).evidence.passes.positions[:, :2] for each in recordings]
+        )
         sheet.draw_barcode(barcode(cells, "balls"))
     else:
         sheet.panels["barcode"].set_axis_off()

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topo_motion.arrays import Array, lengths, metres, weighted_quantile
+from topo_motion.arrays import Array, lengths, metres, shape_in_words, weighted_quantile
 from topo_motion.export.forbidden_rings import forbidden_rings
 from topo_motion.export.trajectories import example_paths, lines_of
-from topo_motion.arrays import shape_in_words
 from topo_motion.model.motion_model import MotionModel
 from topo_motion.topology.intervals import Barcode
 

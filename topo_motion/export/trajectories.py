@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from topo_motion.arrays import Array, lengths
-from topo_motion.planning.paths import Paths, Status
 from topo_motion.model.motion_model import MotionModel
+from topo_motion.planning.paths import Paths, Status
 
 CSV_MARK = "path,status,t,x,"
 _CANDIDATES = 400

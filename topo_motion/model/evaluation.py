@@ -12,10 +12,10 @@ from topo_motion.arrays import Array, directions, distance_in_words, lengths, me
 from topo_motion.errors import InputError
 from topo_motion.files import PathLike
 from topo_motion.model.description import as_columns, drops_in_words
-from topo_motion.planning.laps import Lap
-from topo_motion.motion.support import tree
 from topo_motion.model.motion_model import MotionModel
 from topo_motion.motion.summary import in_frame
+from topo_motion.motion.support import tree
+from topo_motion.planning.laps import Lap
 from topo_motion.recordings.cleaning.track import Track, clean
 from topo_motion.recordings.reading import read
 from topo_motion.recordings.recording import Recording

@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from topo_motion.errors import InputError
-from topo_motion.motion.archive import is_archive
 from topo_motion.model.motion_model import MotionModel, load
+from topo_motion.motion.archive import is_archive
+from topo_motion.motion.settings import Settings
 from topo_motion.motion.summary import (
     Summary,
     in_frame,
@@ -24,7 +25,6 @@ from topo_motion.motion.summary import (
     summarize_in_batches,
     wanted_projection,
 )
-from topo_motion.motion.settings import Settings
 from topo_motion.recordings.frames import is_odometry
 from topo_motion.recordings.locating import find_logs
 from topo_motion.recordings.reading import read

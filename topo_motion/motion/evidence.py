@@ -126,7 +126,9 @@ class Evidence:
         """How many passes each piece stands for; zero if it is among the first of no place."""
         if forget_after not in self._weights:
             self._weights[forget_after] = (
-                self._sampling_weights(forget_after) if len(self) >= MAX_PASSES else np.ones(len(self))
+                self._sampling_weights(forget_after)
+                if len(self) >= MAX_PASSES
+                else np.ones(len(self))
             )
         return self._weights[forget_after]
 
@@ -180,7 +182,10 @@ class Evidence:
         bits = np.uint64(len(self).bit_length())
         visits = np.sort(keys >> bits << bits | points.pieces.astype(np.uint64))
         visits = visits[bounds_of(visits)[:-1]]
-        piece, bounds = (visits - (visits >> bits << bits)).astype(np.int64), bounds_of(visits >> bits)
+        piece, bounds = (
+            (visits - (visits >> bits << bits)).astype(np.int64),
+            bounds_of(visits >> bits),
+        )
         place, rank = ragged_range(np.diff(bounds))
         # A piece's chance of being kept is the highest priority that any of its places lets in.
         last = np.minimum(bounds[:-1] + MAX_PASSES, bounds[1:]) - 1

@@ -47,7 +47,9 @@ def blank_sections(count: int, k: int) -> Sections:
     )
 
 
-def cut_across(probes: Passes, asking: Array, among: Array, reach: Array, sections: Sections) -> None:
+def cut_across(
+    probes: Passes, asking: Array, among: Array, reach: Array, sections: Sections
+) -> None:
     """Add the steps of the probes `among` to the sections of those `asking`, within `reach`."""
     k, asking = probes.dimension, np.flatnonzero(asking)
     rows = np.flatnonzero(among & (probes.steps > 0))
@@ -72,7 +74,10 @@ def link_lanes(sections: Sections, headings: Array, tolerances: Array) -> Lanes:
 
 def in_lane(lanes: Lanes, probes: Array | slice = slice(None)) -> Array:
     """Which passes of these probes' sections are of their lane, (m, NEIGHBOURS)."""
-    return lanes.linked[probes, None].astype(np.uint16) & 1 << np.arange(NEIGHBOURS, dtype=np.uint16) > 0
+    return (
+        lanes.linked[probes, None].astype(np.uint16) & 1 << np.arange(NEIGHBOURS, dtype=np.uint16)
+        > 0
+    )
 
 
 def lane_mean(sections: Sections, lanes: Lanes, values: Array) -> Array:

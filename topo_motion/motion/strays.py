@@ -48,4 +48,6 @@ def _through_traffic(survey: Survey, rows: Array) -> Array:
     probes, others = survey.probes, np.maximum(survey.sections.rows[rows], 0)
     clock, run = probes.moving_clock, np.searchsorted(probes.bounds, others, "right") - 1
     since, until = clock[others] - clock[probes.bounds[run]], clock[probes.bounds[run + 1] - 1]
-    return (in_lane(survey.lanes, rows) & (np.minimum(since, until - clock[others]) > _GOING_ON)).sum(axis=1)
+    return (
+        in_lane(survey.lanes, rows) & (np.minimum(since, until - clock[others]) > _GOING_ON)
+    ).sum(axis=1)

@@ -9,7 +9,15 @@ import numpy as np
 from topo_motion.arrays import Array, bounds_of, lengths, ragged_range, weighted_quantile
 from topo_motion.motion.evidence import SCATTER, TICK, Evidence, place_keys
 from topo_motion.motion.passes import Passes, window_mean
-from topo_motion.motion.sections import NEIGHBOURS, Lanes, Sections, blank_sections, cut_across, lane_mean, link_lanes
+from topo_motion.motion.sections import (
+    NEIGHBOURS,
+    Lanes,
+    Sections,
+    blank_sections,
+    cut_across,
+    lane_mean,
+    link_lanes,
+)
 
 RESOLUTION = 0.05  # seconds of driving; no default radius is smaller, which bounds the work
 LANE_GAP = 3.0  # spreads; a wider gap between passes parts two lanes
@@ -47,7 +55,6 @@ class Survey:
         return RESOLUTION * self.pace
 
 
-
 def survey(evidence: Evidence, forget_after: float | None) -> Survey:
     """Measure every pass against a few of each place, so that the work is linear in the passes."""
     probes, pace = _place_probes(evidence)
@@ -72,7 +79,9 @@ def survey(evidence: Evidence, forget_after: float | None) -> Survey:
     usual = np.exp(window_mean(np.log(spread), probes.steps, probes.window(_LONG_WINDOW)))
     spread = np.fmax(spread, np.minimum(usual, np.where(lanes.members > 2, _bounds(lanes)[1], 0)))
     spread = np.exp(lane_mean(sections, lanes, np.log(spread)))
-    passes = np.where(lanes.members < NEIGHBOURS / 3, lanes.members, np.maximum(lanes.members, traffic))
+    passes = np.where(
+        lanes.members < NEIGHBOURS / 3, lanes.members, np.maximum(lanes.members, traffic)
+    )
     # One pass that hurries does not set the resolution of its lane.
     pace = np.where(lanes.linked & 1, np.minimum(pace, _HURRY * pace[sections.rows[:, 0]]), pace)
     scatter = evidence.pieces[probes.pieces, SCATTER]

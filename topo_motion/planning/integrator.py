@@ -10,8 +10,6 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from topo_motion.arrays import Array
 from topo_motion.compiled import inline, inner, loop
 from topo_motion.density.index import gather

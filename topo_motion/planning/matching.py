@@ -80,7 +80,9 @@ def match(samples: Samples, centred: Array, busy: Array, support: Support) -> Ma
     view = region, samples.passes.positions, buffers_for(region.balls)
     for eligible in (busy, np.ones(count, bool)):
         out = vertices, misses, seeds, chains, traffic
-        made = _lay_chains(index, order, *scratch(index), *view, *sampled, shortest, eligible, made, *out)
+        made = _lay_chains(
+            index, order, *scratch(index), *view, *sampled, shortest, eligible, made, *out
+        )
     return Matches(seeds[:made], chains[:made], traffic[:made], vertices)
 
 

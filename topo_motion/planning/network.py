@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from topo_motion.arrays import Array, bounds_of, directions, lengths, ragged_range
+from topo_motion.arrays import Array, directions, lengths, ragged_range
 from topo_motion.motion.confinement import Region, allowed
 from topo_motion.motion.support import Support, tree
 from topo_motion.planning.lanes import Arcs, Vertices

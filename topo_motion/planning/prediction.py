@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from topo_motion.arrays import Array, directions, dots, lengths, weighted_quantile
+from topo_motion.arrays import Array, directions, weighted_quantile
 from topo_motion.compiled import in_parallel
 from topo_motion.density.index import build_index, scratch
 from topo_motion.motion.confinement import buffers_for
@@ -36,7 +36,9 @@ class Predictor:
     def __init__(self, survey: Survey, evidence: Evidence, support: Support) -> None:
         probes, self._support, self._region = survey.probes, support, support.region(0.0)
         ticks = evidence.pieces[probes.pieces, TICK]
-        passes, rows = probes.divided(probes.waits * (probes.steps > 0) / np.maximum(_STEP, ticks / 2))
+        passes, rows = probes.divided(
+            probes.waits * (probes.steps > 0) / np.maximum(_STEP, ticks / 2)
+        )
         inside = support.contains(passes.positions)
         passes, rows = passes[inside], rows[inside]
         moves = np.diff(passes.positions, axis=0, append=passes.positions[-1:])
@@ -75,7 +77,13 @@ class Predictor:
         rows, taken, left = np.arange(len(x)), np.zeros(len(x), np.int64), np.ones(len(x))
         found = []
         while len(rows) or not found:
-            asked = self.habits, MAX_MEMBERS, headings[rows], _draws(None, x[rows].shape), rows * 0 - 1
+            asked = (
+                self.habits,
+                MAX_MEMBERS,
+                headings[rows],
+                _draws(None, x[rows].shape),
+                rows * 0 - 1,
+            )
             start = x[rows], v[rows], status[rows], taken[rows]
             t, *out, taken[rows], shares = self._replayed(start, asked, duration, dt, most)
             if found and len(t) != found[0][2].shape[1]:  # all must share the finer clock
@@ -110,14 +118,21 @@ class Predictor:
 
         def error(trial: Habits) -> float:
             # The root keeps the few passes that did something else from deciding.
-            return float(np.linalg.norm(self._trial(trial, rows, None)[0] - truth, axis=2).mean(axis=1).__pow__(0.5).mean())
+            return float(
+                np.linalg.norm(self._trial(trial, rows, None)[0] - truth, axis=2)
+                .mean(axis=1)
+                .__pow__(0.5)
+                .mean()
+            )
 
         least = error(habits)
         for factor in _FACTORS:
             for name in _LEARNED:
                 for change in (factor, 1 / factor):
                     value = getattr(habits, name) * change
-                    trial = habits._replace(**{name: min(value, 1.0) if name == "lasting_pace" else value})
+                    trial = habits._replace(
+                        **{name: min(value, 1.0) if name == "lasting_pace" else value}
+                    )
                     if (own := error(trial)) < _GAIN * least:
                         habits, least = trial, own
                         break
@@ -129,23 +144,36 @@ class Predictor:
         axes = [ways, np.roll(ways, 1, axis=1) * np.r_[-1, np.ones(ways.shape[1] - 1)]]
         low, high = np.zeros(2), np.array([0.2, 3.0])
         for _ in range(6):
-            habits = habits._replace(pace_noise=(low + high)[0] / 2, place_noise=(low + high)[1] / 2)
+            habits = habits._replace(
+                pace_noise=(low + high)[0] / 2, place_noise=(low + high)[1] / 2
+            )
             ends = self._trial(habits, np.repeat(rows, _TRIAL_SAMPLES), 0)[0][:, -1]
             misses = ends.reshape(len(rows), _TRIAL_SAMPLES, -1) - truth[:, -1:]
             sides = np.array([np.einsum("msk,mk->ms", misses, axis) for axis in axes])
             holds = ((sides.min(axis=2) <= 0) & (sides.max(axis=2) >= 0)).mean(axis=1) >= _USUAL
-            low, high = np.where(holds, low, (low + high) / 2), np.where(holds, (low + high) / 2, high)
+            low, high = (
+                np.where(holds, low, (low + high) / 2),
+                np.where(holds, (low + high) / 2, high),
+            )
         return habits._replace(pace_noise=high[0], place_noise=high[1])
 
     def _trial(self, habits: Habits, rows: Array, seed: int | None) -> tuple[Array, Array]:
         """The paths from these rows of the table without their own passes, and which are whole."""
         x, v = self._passes.positions[rows], self._passes.velocities[rows]
         start = x, v, np.full(len(rows), RUNNING, np.uint8), np.zeros(len(rows), np.int64)
-        asked = habits, _MEAN_MEMBERS if seed is None else MAX_MEMBERS, v, _draws(seed, x.shape), rows
+        asked = (
+            habits,
+            _MEAN_MEMBERS if seed is None else MAX_MEMBERS,
+            v,
+            _draws(seed, x.shape),
+            rows,
+        )
         out = self._replayed(start, asked, self._horizon, self._horizon / _TRIAL_STEPS, np.inf)
         return out[1], out[4] == Status.OK
 
-    def _replayed(self, start: tuple, asked: tuple, duration: float, dt: float, most: float) -> tuple:
+    def _replayed(
+        self, start: tuple, asked: tuple, duration: float, dt: float, most: float
+    ) -> tuple:
         """The clock, positions, velocities, lengths, statuses, members taken and their shares."""
         (x, v, status, taken), (habits, *more) = start, asked
         while True:
@@ -153,20 +181,35 @@ class Predictor:
             steps = whole_steps(duration, dt) + 1
             states = np.empty((2, len(x), steps, x.shape[1]))
             states[0, :, 0], states[1, :, 0] = x, v
-            out = (*states, np.empty(len(x), np.int64), status.copy(), taken.copy(), np.zeros(len(x)))
+            out = (
+                *states,
+                np.empty(len(x), np.int64),
+                status.copy(),
+                taken.copy(),
+                np.zeros(len(x)),
+            )
             fine: list[bool] = []
-            in_parallel(partial(self._work, habits, (dt, *more), out, fine), len(x), _STEPS_PER_THREAD // steps + 1)
+            in_parallel(
+                partial(self._work, habits, (dt, *more), out, fine),
+                len(x),
+                _STEPS_PER_THREAD // steps + 1,
+            )
             if all(fine):
                 out[3][out[3] == RUNNING] = Status.OK
                 return np.arange(steps) * dt, *out
             dt /= 2
 
-    def _work(self, habits: Habits, asked: tuple, out: tuple, fine: list, first: int, stop: int) -> None:
+    def _work(
+        self, habits: Habits, asked: tuple, out: tuple, fine: list, first: int, stop: int
+    ) -> None:
         try:  # `pop` is atomic, so no two threads hold the same buffers
             work = self._idle.pop()
         except IndexError:
             k = self._passes.dimension
-            members, vectors = np.empty((MAX_MEMBERS, replay.MEMBER_COLUMNS + k)), np.empty((replay.VECTORS, k))
+            members, vectors = (
+                np.empty((MAX_MEMBERS, replay.MEMBER_COLUMNS + k)),
+                np.empty((replay.VECTORS, k)),
+            )
             work = Work(members, vectors, *scratch(self._index), buffers_for(self._region.balls))
         fixed = self._index, self._order, self._table, self._region
         fine.append(replay.replay(*fixed, habits, asked, work, out, first, stop))

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from topo_motion.arrays import Array, dots, lengths, ragged_range
+from topo_motion.arrays import Array, lengths, ragged_range
 from topo_motion.motion.confinement import allowed
 from topo_motion.planning.integrator import Lines
 from topo_motion.planning.network import Network

@@ -9,8 +9,6 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from topo_motion.arrays import Array
 from topo_motion.compiled import inline, inner, loop
 from topo_motion.density.index import Index, gather
@@ -82,7 +80,10 @@ def _find_members(
         if (step > 0 and not nearest) or (ahead < _SAME_WAY * speed if moving else aimed < 0):
             continue
         own = left_out >= 0 and table[left_out, END] == row[END]
-        if own and abs(table[left_out, ODOMETER] - row[ODOMETER]) < 2 * index.radii[work.found[hit]]:
+        if (
+            own
+            and abs(table[left_out, ODOMETER] - row[ODOMETER]) < 2 * index.radii[work.found[hit]]
+        ):
             continue
         share = max(along, 0.0) / step if step > 0 else draw  # through a stop's time
         theirs = row[SPEED] + share * (after[SPEED] - row[SPEED])
@@ -109,7 +110,10 @@ def _find_members(
 def _remove(members: Array, j: int, count: int) -> int:
     """Swap a member past the end of the list."""
     for column in range(members.shape[1]):
-        members[j, column], members[count - 1, column] = members[count - 1, column], members[j, column]
+        members[j, column], members[count - 1, column] = (
+            members[count - 1, column],
+            members[j, column],
+        )
     return count - 1
 
 
@@ -128,7 +132,11 @@ def _mean_place(members: Array, count: int, mean: Array, k: int) -> None:
 @inline
 def _place_member(table: Array, member: Array, way: float, k: int) -> bool:
     """Put a member where its pass was this far on; False if it had ended."""
-    i, wanted, end = int(member[_AT_WAY]), member[_START] + way, int(table[int(member[_AT_WAY]), END])
+    i, wanted, end = (
+        int(member[_AT_WAY]),
+        member[_START] + way,
+        int(table[int(member[_AT_WAY]), END]),
+    )
     while i + 1 < end and table[i + 1, ODOMETER] <= wanted:
         i += 1
     for axis in range(k):
@@ -154,16 +162,37 @@ def replay(
     x, v, new, mean = vectors[_X], vectors[_V], vectors[_NEW], vectors[_MEAN]
     offset, drift, wander = vectors[_OFFSET], vectors[_DRIFT], vectors[_WANDER]
     fading, sampled = math.exp(-dt / habits.pace_time), draws.shape[1] > 0
-    offset_fading, drift_fading = math.exp(-dt / habits.offset_time), math.exp(-dt / habits.drift_time)
+    offset_fading, drift_fading = (
+        math.exp(-dt / habits.offset_time),
+        math.exp(-dt / habits.drift_time),
+    )
     for path in range(first, stop):
         step, count, searches, held, way, lasting, fresh, tempo = 0, 0, 0, 0, 0.0, 0.0, 1.0, 1.0
         for axis in range(k):
-            x[axis], v[axis], wander[axis] = positions[path, 0, axis], velocities[path, 0, axis], 0.0
+            x[axis], v[axis], wander[axis] = (
+                positions[path, 0, axis],
+                velocities[path, 0, axis],
+                0.0,
+            )
         while status[path] == RUNNING and step + 1 < positions.shape[1]:
             if not count:  # at the start, and whenever the last member's log has ended
-                draw = (draws[path, 0] * 7919 ** min(searches, 2) + 0.618 * searches) % 1 if sampled else 0.5
+                draw = (
+                    (draws[path, 0] * 7919 ** min(searches, 2) + 0.618 * searches) % 1
+                    if sampled
+                    else 0.5
+                )
                 heading = headings[path] if step == 0 else v
-                count = _find_members(index, order, table, habits, work, heading, left_out[path], most, (draw * 997) % 1 if sampled else draw)
+                count = _find_members(
+                    index,
+                    order,
+                    table,
+                    habits,
+                    work,
+                    heading,
+                    left_out[path],
+                    most,
+                    (draw * 997) % 1 if sampled else draw,
+                )
                 total = speed = 0.0
                 for j in range(count):
                     total += members[j, _SHARE]
@@ -171,7 +200,9 @@ def replay(
                 for j in range(count - 1, -1, -1):
                     passed, left = left, left - members[j, _SHARE]
                     members[j, _SHARE] /= total
-                    if (sampled and not passed >= 0 > left) or (not searches and taken[path] >> j & 1):
+                    if (sampled and not passed >= 0 > left) or (
+                        not searches and taken[path] >> j & 1
+                    ):
                         count = _remove(members, j, count)
                 for j in range(0 if searches else count):
                     taken[path] |= 1 << int(members[j, _NUMBER])
@@ -195,12 +226,20 @@ def replay(
                 usual, slow = usual / total, _SLOW * pace / total
                 own = abs(speed - usual) / (usual + slow) / habits.unusual_pace - 1
                 own = min(max(own, 0.0), 1.0)
-                lasting, slow = habits.lasting_pace + own * (1 - habits.lasting_pace), slow * (1 - own) + 1e-12
+                lasting, slow = (
+                    habits.lasting_pace + own * (1 - habits.lasting_pace),
+                    slow * (1 - own) + 1e-12,
+                )
                 for j in range(count):
-                    members[j, _RATIO] = min((speed + slow) / (members[j, _RATIO] + slow), _MAX_RATIO) - 1
+                    members[j, _RATIO] = (
+                        min((speed + slow) / (members[j, _RATIO] + slow), _MAX_RATIO) - 1
+                    )
                 _mean_place(members, count, mean, k)
                 for axis in range(k):
-                    offset[axis], drift[axis] = x[axis] - mean[axis] - wander[axis], (drift[axis] - v[axis]) / total
+                    offset[axis], drift[axis] = (
+                        x[axis] - mean[axis] - wander[axis],
+                        (drift[axis] - v[axis]) / total,
+                    )
                 tempo = math.exp(habits.pace_noise * draws[path, 1]) if sampled else 1.0
             # How far it gets: a mean of the members' progress that is robust to those far ahead or behind.
             spread = table[int(members[0, _AT_WAY]), SPREAD]
@@ -245,14 +284,23 @@ def replay(
             if not count:  # search again from where it is
                 continue
             for axis in range(k):
-                offset[axis] = (offset[axis] + dt * drift[axis] * (1 + drift_fading) / 2) * (offset_fading if gained else 1.0)
+                offset[axis] = (offset[axis] + dt * drift[axis] * (1 + drift_fading) / 2) * (
+                    offset_fading if gained else 1.0
+                )
                 if sampled:
                     aim = habits.place_noise * spread * draws[path, 2 + axis]
                     wander[axis] += (aim - wander[axis]) * (1 - fading) * (gained > 0)
                 offset[axis] += (new[axis] - mean[axis]) * (step > 0) * 0.5
-                new[axis], drift[axis] = mean[axis] + offset[axis] + wander[axis], drift[axis] * drift_fading
+                new[axis], drift[axis] = (
+                    mean[axis] + offset[axis] + wander[axis],
+                    drift[axis] * drift_fading,
+                )
             if left_out[path] < 0 and not allows(region, x, new, work.buffers):
-                if not steer_inside(region, x, new, mean, work.buffers) and gained > 4 * spread and dt > LONGEST_STEP:
+                if (
+                    not steer_inside(region, x, new, mean, work.buffers)
+                    and gained > 4 * spread
+                    and dt > LONGEST_STEP
+                ):
                     return False
                 for axis in range(k):
                     offset[axis] = new[axis] - mean[axis] - wander[axis]
@@ -261,7 +309,9 @@ def replay(
                 v[axis], x[axis] = (new[axis] - x[axis]) / dt, new[axis]
                 positions[path, step, axis], velocities[path, step, axis] = x[axis], v[axis]
                 if step > 1:
-                    velocities[path, step - 1, axis] = (velocities[path, step - 1, axis] + v[axis]) / 2
+                    velocities[path, step - 1, axis] = (
+                        velocities[path, step - 1, axis] + v[axis]
+                    ) / 2
         counts[path] = positions.shape[1] if status[path] == Status.OK else step + 1
         for rest in range(step + 1, positions.shape[1]):
             for axis in range(k):

@@ -9,15 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from topo_motion.arrays import metres
+from topo_motion.arrays import metres, shape_in_words
 from topo_motion.errors import InputError, LearningError, LimitError, TopoMotionError
-from topo_motion.arrays import shape_in_words
-from topo_motion.motion.grid import Grid
 from topo_motion.model.learning import learn
 from topo_motion.model.motion_model import MotionModel
-from topo_motion.motion.summary import Summary, summarize
-from topo_motion.motion.settings import Settings
 from topo_motion.model.sources import summarize_source
+from topo_motion.motion.grid import Grid
+from topo_motion.motion.settings import Settings
+from topo_motion.motion.summary import Summary, summarize
 from topo_motion.recordings.frames import is_odometry
 from topo_motion.recordings.geodesy import Projection
 from topo_motion.recordings.interleaving import separate_sources
@@ -248,7 +247,7 @@ class Learner:
 
     def _recording(self, chunk: Chunk, after: Summary | None, settings: Settings) -> Recording:
         """`chunk` in the frame of `after`, with its publishers told apart."""
-        if after is None or not len(after.cells):
+        if after is None or not after.fixes:
             recording = chunk.recording(self._projection, settings.dimensions)
         else:
             is_vouched_for = settings.frame or self.options.frame_id
@@ -258,7 +257,7 @@ class Learner:
                     "call ~/reset or, if every run starts at one pose, set frame_id to that frame"
                 )
             after = summarize_source(after, settings)  # follows a new datum
-            recording = chunk.recording(after.projection, after.cells.dimension)
+            recording = chunk.recording(after.projection, after.dimension)
             recording = replace(recording, frame_id=after.frame_id)
         return separate_sources(recording, "list a topic for each in fleet_topics", whole_log=False)
 
@@ -269,7 +268,7 @@ class Learner:
         except WorkerLostError:
             summary = summarize(recording, settings, after)
         self.dropped = summary.dropped
-        if len(summary.cells):  # the first driving settles the datum for good; stray fixes do not
+        if summary.fixes:  # the first driving settles the datum for good; stray fixes do not
             self._projection = summary.projection
         return summary
 

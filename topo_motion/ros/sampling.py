@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topo_motion.motion.summary import Summary
 from topo_motion.motion.settings import Settings
+from topo_motion.motion.summary import Summary
 from topo_motion.recordings.geodesy import RAW, Projection
 from topo_motion.recordings.recording import Recording
 

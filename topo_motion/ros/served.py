@@ -14,8 +14,8 @@ from std_msgs.msg import String
 from topo_motion.arrays import Array
 from topo_motion.errors import TopoMotionError
 from topo_motion.export.nav2_grids import free_space, narrow_lanes, speed_limits
-from topo_motion.motion.grid import Grid
 from topo_motion.model.motion_model import MotionModel
+from topo_motion.motion.grid import Grid
 from topo_motion.recordings.geodesy import Projection
 from topo_motion.ros.conversions import field_message, fix_message, grid_message
 from topo_motion.ros.markers import model_markers, no_markers
