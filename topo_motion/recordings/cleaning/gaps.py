@@ -5,29 +5,31 @@ from __future__ import annotations
 import numpy as np
 
 from topo_motion.arrays import Array, directions
+from topo_motion.recordings.cleaning.constants import (
+    INSTANT,
+    LONG_WAIT,
+    NEARBY_SECONDS,
+    RUN_UP,
+    SAME_PLACE,
+    SHORTEST_GAP,
+    SLOW,
+)
 from topo_motion.recordings.cleaning.stretches import Stretches
 
-LONG_WAIT = 2.5  # usual waits: one lost fix is bridged, and two are not
-SHORTEST_GAP = 0.5  # seconds; no vehicle strays from a smooth curve in less
-HOLE = 3.0  # long waits; the hole that dropped fixes leave is bridged up to this length
-SAME_PLACE = 1.0  # seconds of the driving nearby, within which a silent logger resumes in place
-_LONGEST_CRAWL = 60.0  # seconds; a logger that is silent for longer may have missed a detour
-_INSTANT = 0.25  # seconds; no vehicle stops from full speed in less
-_RUN_UP = 5.0  # seconds beside a wait in which braking or pulling away shows
-_FULL_SPEED = 0.8  # share of the run-up's speed
-_SIDES = np.array([[0], [1]])
-_SPANS = np.array([_INSTANT, _RUN_UP])[:, None, None] * (2 * _SIDES - 1)
-_STRAIGHT = 0.9  # the cosine between two steps, with room for noise
-_SAME_WAIT = 0.05  # relative difference of two waits that a timer made
-_TIMER_WAITS = 5  # equal long waits in a row that show a timer, and no chance
-_LONGEST_TIMER = 12.0  # usual waits
+_STRAIGHT = 0.9  # cosine; between two steps of a straight, with room for noise
+_SAME_WAIT = 0.05  # share of a wait; two waits that a timer made differ by less
+_TIMER_WAITS = 5  # waits; so many equal long ones show a timer, and are no chance
+_LONGEST_TIMER = 12.0  # usual waits; a longer timer may hide a bend
+_SIDES = np.array([[0], [1]])  # added to a step's number: the fixes before and after it
+_SPANS = np.array([INSTANT, RUN_UP])[:, None, None] * (2 * _SIDES - 1)
 
 
-def long_waits(fixes: Stretches) -> Array:
-    """For each step, the wait beyond which it is unusually long there."""
-    limits = fixes.usual(fixes.waits)
-    limits *= LONG_WAIT
-    return np.maximum(limits, SHORTEST_GAP, out=limits)
+def long_waits(fixes: Stretches, times: float = 1.0) -> Array:
+    """Which waits are unusually long for their part of the recording, `times` over."""
+    long = fixes.waits > times * SHORTEST_GAP
+    if np.count_nonzero(long):
+        long &= fixes.waits > times * LONG_WAIT * fixes.usual(fixes.waits, seconds=0.0)
+    return long
 
 
 def find_gaps(fixes: Stretches, long: Array) -> Array:
@@ -50,11 +52,11 @@ def _bridge_pauses(fixes: Stretches, gaps: Array) -> None:
     others = np.minimum(np.maximum(others, 0), len(t) - 1)
     seconds = np.abs(t[others] - t[edges])
     moves = fixes.positions[others] - fixes.positions[edges]
-    instant, run_up = np.sqrt((moves * moves).sum(axis=-1)) / np.maximum(seconds, _INSTANT)
+    instant, run_up = np.sqrt((moves * moves).sum(axis=-1)) / np.maximum(seconds, INSTANT)
     in_place = steps <= SAME_PLACE * np.maximum(instant, run_up).max(axis=0)
-    crawled = (steps <= LONG_WAIT * usual) & (fixes.waits[at] <= _LONGEST_CRAWL)
+    crawled = (steps <= LONG_WAIT * usual) & (fixes.waits[at] <= NEARBY_SECONDS)
     # At full speed up to both ends it did not stand: it came round to the same place.
-    passed = ((seconds[0] < 2 * _INSTANT) & (instant > _FULL_SPEED * run_up)).all(axis=0)
+    passed = ((seconds[0] < 2 * INSTANT) & (instant > SLOW * run_up)).all(axis=0)
     gaps[at[(steps == 0) | (~passed & (in_place | crawled))]] = False
 
 

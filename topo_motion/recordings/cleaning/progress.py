@@ -12,23 +12,23 @@ import numpy as np
 
 from topo_motion.arrays import Array
 from topo_motion.compiled import inline, loop
+from topo_motion.recordings.cleaning.constants import QUICKEST
 from topo_motion.recordings.cleaning.stretches import Axes, Stretches
 
-_SHORTEST_STRIDE = 0.1  # seconds; steering shows no detail below this
 _DRIFT_MEMORY = 2.0  # seconds; the mean cosine between two strides of drift this long is a half
-_DRIFT_SPREAD = 4 / math.pi - 1  # the relative variance of a Gaussian drift's speed
-_STEADIEST = 0.25  # the least share of that which counts: a logger may fix the length of steps
-_WINDOWS = (32, 256)  # strides, and at least as many seconds; the long one for faint signs
-_FEWEST_STRIDES = 4  # that can show anything
-_SIGNIFICANCE = 7.5  # driving is exp(-this / sqrt(n)) times as random as drift, in n strides
-_MOST_RANDOM = 0.45  # and never more than this, for real drift is not exactly the model's
+_DRIFT_SPREAD = 4 / math.pi - 1  # ratio; the variance of Gaussian drift's speed to its squared mean
+_STEADIEST = 0.25  # share of that; less counts no more, for a logger may fix the length of steps
+_WINDOWS = (32, 256)  # strides, and at least as many seconds; the long one is for faint signs
+_FEWEST_STRIDES = 4  # strides; fewer show nothing
+_SIGNIFICANCE = 7.0  # exponent; driving is under exp(-this / sqrt(n)) as random as n strides' drift
+_MOST_RANDOM = 0.35  # share of drift's randomness; the cap on that, as real drift is not the model
 _COMPARABLE = 0.25  # share of a window's stride; slower parts are judged by themselves
 
 
 def driving_strides(fixes: Stretches) -> Array:
     """For each step, the stride in fixes at which it first shows as driving, or 0."""
     strides = np.zeros(len(fixes.waits), np.int32)
-    shortest = max(round(min(_SHORTEST_STRIDE / fixes.tick, len(fixes))), 1)
+    shortest = max(round(min(QUICKEST / fixes.tick, len(fixes))), 1)
     stretch = fixes.numbers()
     for window in _WINDOWS:
         _mark_driving(
@@ -47,15 +47,23 @@ def _length(axes: Axes, positions: Array, stretch: Array, i: int, stride: int) -
 
 @inline
 def _driven_stride(
-    axes: Axes, t: Array, positions: Array, stretch: Array, start: int, stop: int, stride: int
+    axes: Axes,
+    t: Array,
+    positions: Array,
+    stretch: Array,
+    start: int,
+    stop: int,
+    stride: int,
+    lenient: bool,
 ) -> float:
     """The typical length of a stride between two fixes if they were driven, and else infinity."""
-    count = total = squares = seconds = aligned = weight = weight_squares = before = 0.0
+    count = total = steps = squares = seconds = aligned = weight = weight_squares = before = 0.0
     for i in range(start, stop - stride + 1, stride):
         length = _length(axes, positions, stretch, i, stride)
         if length > 0:
             count, total, squares = count + 1, total + length, squares + length * length
             seconds += t[i + stride] - t[i]
+            steps += _length(axes, positions, stretch, i, 1) if stride > 1 else 0.0
         if before * length > 0:
             weight, weight_squares = (
                 weight + before * length,
@@ -67,13 +75,17 @@ def _driven_stride(
                     positions[i + stride, axis] - here
                 )
         before = length
-    if weight == 0:
+    # Strides that are no longer than steps have gone round a small lap.
+    if weight == 0 or total <= steps:
         return np.inf
     lag = seconds / count
     pairs = (
         weight * weight / weight_squares
     )  # that count, when a few long strides outweigh the rest
     turning = (1 - aligned / weight) * (lag + _DRIFT_MEMORY) / lag
+    # A steady speed may count in any bend short of a right angle a stride.
+    if aligned > 0 and (lenient or lag > _DRIFT_MEMORY):
+        turning = min(turning, 1.0)
     spread = min(max((squares * count / total**2 - 1) / _DRIFT_SPREAD, _STEADIEST), 1.0)
     independent = pairs * min(2 * lag / _DRIFT_MEMORY, 1.0)
     limit = min(math.exp(-_SIGNIFICANCE / math.sqrt(independent)), _MOST_RANDOM)
@@ -92,7 +104,7 @@ def _mark_driving(
     strides: Array,
 ) -> None:
     """Judge each run of steps that are not yet marked, in windows, at doubling strides."""
-    longest = len(strides)
+    longest, lenient = len(strides), window > _WINDOWS[0]
     while _FEWEST_STRIDES * stride <= longest:
         size = int(min(window * max(stride, 1 / tick), len(t)))
         start = longest = 0
@@ -103,7 +115,8 @@ def _mark_driving(
             windows = max(count // size, 1) if count >= _FEWEST_STRIDES * stride else 0
             for n in range(windows):
                 low, high = start + n * count // windows, start + (n + 1) * count // windows
-                least = _COMPARABLE * _driven_stride(axes, t, positions, stretch, low, high, stride)
+                typical = _driven_stride(axes, t, positions, stretch, low, high, stride, lenient)
+                least = _COMPARABLE * typical
                 for i in range(low, high, stride):
                     if _length(axes, positions, stretch, min(i, high - stride), stride) > least:
                         for j in range(i, min(i + stride, high)):

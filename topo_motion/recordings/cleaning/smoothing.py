@@ -11,8 +11,9 @@ import math
 
 import numpy as np
 
-from topo_motion.arrays import Array
+from topo_motion.arrays import Array, lengths
 from topo_motion.compiled import inline, loop
+from topo_motion.recordings.cleaning.constants import QUICKEST, SHORTEST_GAP, SPARSE
 from topo_motion.recordings.cleaning.stretches import (
     Axes,
     Stretches,
@@ -21,20 +22,21 @@ from topo_motion.recordings.cleaning.stretches import (
     with_neighbours,
 )
 
-_NARROWEST_FIXES = 0.35  # a narrower spline passes through every fix anyway
-_NARROWEST_SECONDS = 0.1  # vehicles have no motion that is quicker
-_WIDTHS = 16  # that are tried, from the narrowest to 150 times that
-_WIDTH_RATIO = 1.4  # between them; the likelihood is flat over less
-_RATIOS = _WIDTH_RATIO ** np.arange(_WIDTHS)
-_BLOCK_SECONDS, _BLOCK_FIXES = 16.0, 32  # at least; each block's width is the likeliest for three
-_STRIDE_SHARE = 0.75  # the least width, in the strides at which driving shows above the noise
-_STANDING_WEIGHT = 0.01  # of a fix that is not plainly driving, so that a stop does not blur it
-_UNKNOWN = 1e6  # the variance of what is not known at the start of a stretch
-_BATCH = 16  # fixes whose variances are multiplied before one logarithm is taken
-_VAGUE = 1e15  # the largest variance in such a product, which then cannot overflow
-_TINY = np.finfo(float).tiny
-_ORDER = 3  # fixes that it takes to know position, velocity and acceleration
+_NARROWEST_FIXES = 0.2  # fixes; a narrower spline passes through every fix anyway
+_WIDTHS = 16  # widths; those tried run from the narrowest to 150 times that
+_WIDTH_RATIO = 1.4  # ratio; between two widths, for the likelihood is flat over less
+_BLOCK_SECONDS = 16.0  # seconds; a block has one width: the likeliest for it and its neighbours
+_BLOCK_FIXES = 32  # fixes; the least in a block, for a steady likelihood at low rates
+_STRIDE_SHARE = 0.75  # share of the stride at which driving shows above the noise; the least width
+_MOST_NOISE = 0.6  # share of that stride's length; with more noise no driving would have shown
+_STANDING_WEIGHT = 0.01  # weight; of a fix with no sign of driving, lest stops widen the spline
 _MONOTONE = 3.0  # chord speeds; a cubic with end speeds up to this never turns back
+_UNKNOWN = 1e6  # noise variances; of what is not known at the start of a stretch
+_BATCH = 16  # fixes; their variances are multiplied before one logarithm is taken
+_VAGUE = 1e15  # noise variances; the largest factor in that product, which then cannot overflow
+_ORDER = 3  # fixes; it takes so many to know position, velocity and acceleration
+_RATIOS = _WIDTH_RATIO ** np.arange(_WIDTHS)
+_TINY = np.finfo(float).tiny
 
 
 def choose_jerks(fixes: Stretches, linked: Array, strides: Array) -> Array:
@@ -43,24 +45,35 @@ def choose_jerks(fixes: Stretches, linked: Array, strides: Array) -> Array:
     The spline runs through the steps marked `linked`. `strides` is from `driving_strides`.
     """
     count, dimension = fixes.positions.shape
-    widths = max(_NARROWEST_FIXES, min(_NARROWEST_SECONDS / fixes.tick, count)) * _RATIOS
+    widths = max(_NARROWEST_FIXES, min(QUICKEST / fixes.tick, count)) * _RATIOS
+    if fixes.tick > SPARSE:
+        return np.full(count, widths[0] ** -6.0)
     batches = -(-count // _BATCH)
     bank, states = np.empty(_END), np.empty((dimension, _ORDER * _WIDTHS))
     bank[:_WIDTHS] = widths**-6.0
-    sums = np.zeros((batches, 2 * _WIDTHS + 3))
+    sums = np.zeros((batches, 2 * _WIDTHS + 4))
     _try_widths(fixes.axes, fixes.waits / fixes.tick, linked, fixes.positions, bank, states, sums)
 
-    stride = strides.take(np.arange(_BATCH // 2, batches * _BATCH, _BATCH), mode="clip")
-    np.log(sums[:, _WIDTHS:-3], out=sums[:, _WIDTHS:-3])
-    sums[:, -2], sums[:, -1] = np.log(np.maximum(stride, 1)), 1.0
+    # Each batch also gets the length and the logarithm of a stride at its middle, and a weight.
+    middles = np.minimum(np.arange(_BATCH // 2, batches * _BATCH, _BATCH), count - 2)
+    stride = strides[middles]
+    ahead = fixes.positions.take(middles + stride, axis=0, mode="clip") - fixes.positions[middles]
+    np.log(sums[:, _WIDTHS:-4], out=sums[:, _WIDTHS:-4])
+    sums[:, -3], sums[:, -2], sums[:, -1] = lengths(ahead), np.log(np.maximum(stride, 1)), 1.0
     sums *= np.where(stride, 1.0, _STANDING_WEIGHT)[:, None]
     size = math.ceil(max(_BLOCK_FIXES, min(_BLOCK_SECONDS / fixes.tick, count)) / _BATCH)
     near = with_neighbours(np.add.reduceat(sums, np.arange(0, batches, size)), np.add)
-    squares, volumes, seen = near[:, :_WIDTHS], near[:, _WIDTHS:-3], near[:, -3:-2]
+    squares, volumes, seen = near[:, :_WIDTHS], near[:, _WIDTHS:-4], near[:, -4:-3]
+    length, log_stride = near[:, -3:-2] / near[:, -1:], near[:, -2] / near[:, -1]
     misfits = seen * np.log(squares + _TINY) + volumes  # -2 log-likelihood, but for a constant
     # The likelihood takes noise that is correlated from fix to fix for motion.
-    least = _STRIDE_SHARE * np.expm1(near[:, -2] / near[:, -1])
-    return spread(np.maximum(widths[misfits.argmin(axis=1)], least) ** -6.0, size * _BATCH, count)
+    best = np.maximum(widths[misfits.argmin(axis=1)], _STRIDE_SHARE * np.expm1(log_stride))
+    if fixes.tick > SHORTEST_GAP:
+        # And it may take a tight course, seldom sampled, for noise round its centre.
+        sound = (squares <= seen * (_MOST_NOISE * length) ** 2) | (length == 0)
+        tried = np.minimum(widths.searchsorted(best), _WIDTHS - 1)
+        best[~sound[np.arange(len(best)), tried]] = widths[0]
+    return spread(best**-6.0, size * _BATCH, count)
 
 
 def smooth(

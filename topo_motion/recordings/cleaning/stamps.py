@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from topo_motion.arrays import Array
-from topo_motion.recordings.cleaning.gaps import LONG_WAIT, SHORTEST_GAP
+from topo_motion.recordings.cleaning.constants import LONG_WAIT, SHORTEST_GAP
 from topo_motion.recordings.cleaning.stretches import Stretches, within
 
 _SYSTEMATIC = 0.3  # share of the stamps; a fault this common is how the logger works
@@ -33,8 +33,8 @@ def order_stamps(fixes: Stretches) -> None:
         repeated = np.r_[False, fixes.waits <= 0]
         if repeated.mean() > _SYSTEMATIC and np.count_nonzero(~repeated) > 2:
             _spread_over_ticks(fixes, np.flatnonzero(~repeated))
-        else:
-            fixes.drop(repeated, "repeated stamp")
+        latest = np.maximum.accumulate(fixes.t)
+        fixes.drop(np.r_[False, fixes.t[1:] <= latest[:-1]], "repeated stamp")
 
 
 def _merge_batches(fixes: Stretches) -> None:

@@ -8,7 +8,14 @@ import numpy as np
 
 from topo_motion.arrays import Array, lengths
 from topo_motion.compiled import loop
-from topo_motion.recordings.cleaning.gaps import SAME_PLACE
+from topo_motion.recordings.cleaning.constants import (
+    INSTANT,
+    NEARBY_FIXES,
+    NEARBY_SECONDS,
+    RUN_UP,
+    SAME_PLACE,
+    SLOW,
+)
 from topo_motion.recordings.cleaning.smoothing import choose_jerks, smooth
 from topo_motion.recordings.cleaning.stretches import (
     Axes,
@@ -19,17 +26,14 @@ from topo_motion.recordings.cleaning.stretches import (
     within,
 )
 
-_REACH = 4.0  # seconds; driving is nearby as far as it would get in this time
 _STILL = 0.04  # share of the speed nearby; drift in a short stop stays below it
-_SHORTEST_STOP = 0.3  # seconds; a briefer halt is a turning point, which the spline follows
-_CREEP = 0.25  # seconds of the driving nearby; a stop that gets further in a line is a creep
-_DIRECT = 0.7  # distance gained over distance travelled, above which the motion gets somewhere
+_DIRECT = 0.7  # share of the distance travelled; motion that gains more gets somewhere
 _SHORTEST_WANDER = 8.0  # seconds; in less, drift cannot be told from a manoeuvre
-_SLOW = 0.5  # share of the speed nearby, below which drift stays and from which a stop is abrupt
 _DRIFT_SPEED = 2.0  # medians of the drift's speed; what is faster is arriving or leaving
+_FASTEST_DRIFT = 10.0  # medians of the drift's speed; what is faster is driving, however brief
 _DRIFT_RADIUS = 3.0  # root mean squares of a stop's scatter; no trip stays within this
 _SHORTEST_TRIP = 1.0  # seconds; no vehicle sets off and stops again in less
-_SURE_SECONDS, _SURE_FIXES = 60.0, 48  # in so long a spell, any driving would have shown
+_CHANCE = 0.25  # share of the steps; smooth drift may pass for driving in so many
 _LONGEST_LINK = 1000  # ticks; across a longer wait the spline loses its precision
 _FADE = 10.0  # offsets; the drift at a stop's end is taken out of the driving over this distance
 
@@ -39,10 +43,8 @@ def smooth_with_stops(fixes: Stretches, strides: Array) -> tuple[Array, Array]:
 
     `strides` is nonzero for the steps that are plainly driving.
     """
-    linked, none = (
-        fixes.joined & (fixes.waits < _LONGEST_LINK * fixes.tick),
-        np.zeros(len(fixes), bool),
-    )
+    linked = fixes.joined & (fixes.waits < _LONGEST_LINK * fixes.tick)
+    none = np.zeros(len(fixes), bool)
     jerks = choose_jerks(fixes, linked, strides)
     positions, velocities = smooth(fixes, linked, jerks, none, none)
     steps = step_lengths(positions)
@@ -67,7 +69,7 @@ def smooth_with_stops(fixes: Stretches, strides: Array) -> tuple[Array, Array]:
     rests[arrivals] = rests[departures] = True
     # A log may go from full speed to rest between two fixes. The spline would ring there.
     before, after = np.maximum(arrivals - 1, 0), np.minimum(departures, len(steps) - 1)
-    halts[arrivals], halts[departures] = (speeds[at] < _SLOW * nearby[at] for at in (before, after))
+    halts[arrivals], halts[departures] = (speeds[at] < SLOW * nearby[at] for at in (before, after))
 
     driven = np.zeros(len(fixes) + 1, bool)
     driven[1:-1] = fixes.joined & ~still
@@ -98,9 +100,9 @@ def _halted(
     travelled = np.add.reduceat(steps * still, starts)
     longest = np.maximum.reduceat(fixes.waits * still, starts)
     seconds = fixes.t[stops] - fixes.t[starts]
-    creeps = (gained > _CREEP * nearby[starts]) & (gained > _DIRECT * travelled)
+    creeps = (gained > INSTANT * nearby[starts]) & (gained > _DIRECT * travelled)
     silent = longest > seconds / 2
-    stood = (seconds >= _SHORTEST_STOP) & (silent | ~creeps)
+    stood = (seconds >= INSTANT) & (silent | ~creeps)
     return within(starts[stood], stops[stood], len(still))
 
 
@@ -111,29 +113,47 @@ def _add_wandering(
     if np.count_nonzero(strides) == len(strides):
         return
     starts, stops = runs(strides == 0)
-    long = (fixes.t[stops] - fixes.t[starts] >= _SHORTEST_WANDER) | (stops - starts == len(strides))
+    # One silent wait is no wandering.
+    silences = np.maximum.reduceat(fixes.waits * (strides == 0), starts)
+    seconds = fixes.t[stops] - fixes.t[starts] - silences
+    long = (seconds >= _SHORTEST_WANDER) | (stops - starts == len(strides))
     for start, stop in zip(starts[long].tolist(), stops[long].tolist(), strict=True):
-        joined, own = fixes.joined[start:stop], speeds[start:stop]
+        own = speeds[start:stop]
         drift = np.partition(own, len(own) // 2)[len(own) // 2]
         arrives, leaves = start > 0, stop < len(strides)
-        beside = max(nearby[start - 1] if arrives else 0.0, nearby[stop] if leaves else 0.0)
-        if (arrives or leaves) and drift > _SLOW * beside:
+        slow = start + (own <= _DRIFT_SPEED * drift).nonzero()[0]
+        first, last = slow[0] if arrives else start, slow[-1] + 1 if leaves else stop
+        part, raw = slice(first, last), fixes.positions[first : last + 1]
+        if _may_be_driving(fixes, strides, speeds, nearby, (start, stop), drift, raw):
             continue
-        slow = (own <= _DRIFT_SPEED * drift).nonzero()[0]
-        low, high = slow[0] if arrives else 0, slow[-1] + 1 if leaves else len(own)
-        part, joined = slice(start + low, start + high), joined[low:high]
-        # In a short spell slow driving may show no sign, so it must keep to one place.
-        own = fixes.positions[start + low : start + high + 1]
-        short = high - low < _SURE_FIXES or fixes.t[part.stop] - fixes.t[part.start] < _SURE_SECONDS
-        if (
-            (arrives or leaves)
-            and short
-            and lengths(own - own.mean(axis=0)).max() > SAME_PLACE * beside
-        ):
-            continue
-        gained = joined @ (own[1:] - own[:-1])
+        joined = fixes.joined[part]
+        gained = joined @ (raw[1:] - raw[:-1])
         if math.sqrt(gained @ gained) <= _DIRECT * (joined @ fixes.steps[part]):
-            still[part] |= joined
+            still[part] |= joined & (speeds[part] <= _FASTEST_DRIFT * drift)
+
+
+def _may_be_driving(
+    fixes: Stretches,
+    strides: Array,
+    speeds: Array,
+    nearby: Array,
+    run: tuple[int, int],
+    drift: float,
+    raw: Array,
+) -> bool:
+    """Whether a run of steps with no sign of driving is too much like the driving beside it."""
+    start, stop = run
+    short = stop - start < NEARBY_FIXES or fixes.t[stop] - fixes.t[start] < NEARBY_SECONDS
+    # As far on each side as the run is long.
+    around = slice(max(2 * start - stop, 0), 2 * stop - start)
+    driving = speeds[around][strides[around] > 0]
+    if not len(driving) or (not short and len(driving) < _CHANCE * len(speeds[around])):
+        return False
+    if drift > SLOW * driving.mean():
+        return True
+    # Slow driving may show no sign in a short run, which must therefore keep to one place.
+    beside = max(nearby[max(start - 1, 0)], nearby[min(stop, len(nearby) - 1)])
+    return short and bool(lengths(raw - raw.mean(axis=0)).max() > SAME_PLACE * beside)
 
 
 def _places(fixes: Stretches, arrivals: Array, departures: Array) -> tuple[Array, Array]:
@@ -186,7 +206,7 @@ def _nearby_speeds(
             if not joined[i]:
                 top = 0.0
             elif speeds[i] < top:
-                faded = top - distance(axes, positions, i, positions, anchor) / _REACH
+                faded = top - distance(axes, positions, i, positions, anchor) / RUN_UP
             if joined[i] and speeds[i] >= faded:
                 top, anchor, faded = speeds[i], i, speeds[i]
             nearby[i] = max(nearby[i], faded)
@@ -205,16 +225,17 @@ def _absorb_scraps(
     still: Array,
 ) -> None:
     """Mark as `still` what leads from a stop to another, or to an end, and is no trip."""
-    for stop in range(len(arrivals)):
-        for side in range(2):
-            way = 2 * side - 1
+    for side in range(2):  # backwards in time, then forwards
+        way, edge, widest = 2 * side - 1, len(still) * (1 - side) - side, 0.0
+        for n in range(len(arrivals)):
+            stop = n if side else len(arrivals) - 1 - n
             begun = departures[stop] if side else arrivals[stop]
-            step = edge = begun + side - 1
+            step, radius = begun + side - 1, _DRIFT_RADIUS * radii[stop]
+            if way * (edge - step) > 0 and radius <= widest:
+                continue  # a wider stop has taken this one in
+            edge, widest = step, radius
             while 0 <= step < len(still) and joined[step]:
-                away = (
-                    distance(axes, positions, step + side, places, stop)
-                    > _DRIFT_RADIUS * radii[stop]
-                )
+                away = distance(axes, positions, step + side, places, stop) > radius
                 if away and abs(t[step + side] - t[begun]) > _SHORTEST_TRIP:
                     break
                 step += way

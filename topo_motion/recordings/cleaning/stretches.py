@@ -8,10 +8,10 @@ import numpy as np
 
 from topo_motion.arrays import Array
 from topo_motion.compiled import inline, loop
+from topo_motion.recordings.cleaning.constants import NEARBY_FIXES, NEARBY_SECONDS
 
-_NEARBY_SECONDS = 60.0  # three of the longest bursts, so that no burst passes for the usual
-_NEARBY_FIXES = 64  # at least, for a steady median at low rates
-_SAMPLES = 31  # values that a median is taken from: it is then good to about 15%
+_SAMPLES = 31  # values; a median of so many is good to about 15%
+FIVE = np.arange(-2, 3)[:, None]  # added to fixes' numbers: each with two neighbours a side
 _SPREAD = np.arange(_SAMPLES)
 
 #: One entry an axis. A tuple's length is known when compiling, so loops over it are unrolled.
@@ -74,10 +74,10 @@ class Stretches:
             self.faults.append((self.t[rows], self.positions[rows], reason))
             self.drop(bad, reason)
 
-    def usual(self, values: Array) -> Array:
-        """For each value the median of its minute or of a neighbouring one, if that is larger."""
+    def usual(self, values: Array, seconds: float = NEARBY_SECONDS) -> Array:
+        """For each value the median of its block or of a neighbouring one, if that is larger."""
         count = len(values)
-        blocks = count // max(_NEARBY_FIXES, int(min(_NEARBY_SECONDS / self.tick, count)))
+        blocks = count // max(NEARBY_FIXES, int(min(seconds / self.tick, count)))
         if blocks < 3:  # each would be the neighbour of all
             sample = values[_SPREAD * count // _SAMPLES]
             sample.sort()

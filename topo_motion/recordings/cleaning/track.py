@@ -9,8 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from topo_motion.arrays import Array, directions, lengths
-from topo_motion.recordings.cleaning.faults import FEWEST_FIXES, drop_faults
-from topo_motion.recordings.cleaning.gaps import HOLE, LONG_WAIT, find_gaps, long_waits
+from topo_motion.recordings.cleaning.constants import FEWEST_FIXES, HOLE, LONG_WAIT
+from topo_motion.recordings.cleaning.faults import drop_faults
+from topo_motion.recordings.cleaning.gaps import find_gaps, long_waits
 from topo_motion.recordings.cleaning.progress import driving_strides
 from topo_motion.recordings.cleaning.smoothing import limit_velocities
 from topo_motion.recordings.cleaning.stamps import order_stamps
@@ -18,15 +19,17 @@ from topo_motion.recordings.cleaning.standing import smooth_with_stops
 from topo_motion.recordings.cleaning.stretches import Stretches, runs, step_lengths, within
 from topo_motion.recordings.recording import Recording
 
-_LONGEST_CLOSING = 1.2  # seconds; lap timers cut a log up to a fix of a 1 Hz receiver short
-_IN_LINE = 0.8  # the cosine between the closing step and the velocity at each of its ends
-_SHORTEST_LAP = 8.0  # closing steps
+_LONGEST_CLOSING = 1.2  # seconds; lap timers cut a log short by up to one fix of a 1 Hz receiver
+_IN_LINE = 0.8  # cosine; between the step that closes a lap and the velocity at each of its ends
+_SHORTEST_LAP = 8.0  # closing steps; a shorter track is no lap
 _SHORTEST_SPELL = 1.0  # seconds; briefer faults are only counted
-_MOST_SPELLS = 20  # more would not be read
-_SCATTER_SHARE, _SCATTER_SAMPLES = 0.99, 5000  # of the fixes; enough of them for that quantile
-_AGREEMENT, _AGREEING = 0.1, 0.8  # a recorded velocity's relative error, and the share within it
-_ROUGHEST = 1.2  # accelerations of the recorded velocities over the estimates'; more is noise
-_BIAS = 0.02  # relative error of the recorded speeds overall, as from a slipping wheel
+_MOST_SPELLS = 20  # spells; more would not be read
+_SCATTER_SHARE = 0.99  # share of the fixes; `Track.scatter` holds so many
+_SCATTER_SAMPLES = 5000  # fixes; enough for that quantile
+_AGREEMENT = 0.1  # share of the speed; a recorded velocity within it agrees with the positions
+_AGREEING = 0.8  # share of the fixes; where fewer agree, the frame or the unit is wrong
+_BIAS = 0.02  # share of the speed; more in the mean is a slipping wheel or a wrong radius
+_ROUGHEST = 1.2  # ratio; recorded velocities that accelerate more than the estimates are noisier
 
 
 @dataclass(frozen=True)
@@ -123,16 +126,17 @@ def clean(recording: Recording) -> Track:
 
 def _split_and_drop(fixes: Stretches) -> int:
     """Split at gaps, and drop the faults of position. Returns the number of gaps."""
-    long = fixes.waits > long_waits(fixes)
+    long = long_waits(fixes)
     gaps = find_gaps(fixes, long)
     fixes.joined &= ~gaps
     t = fixes.t
     drop_faults(fixes, fixes.joined & ~long)
     if 1 < len(fixes) < len(t):
-        holes = fixes.waits > HOLE * long_waits(fixes)
-        at = holes.nonzero()[0]
-        holes[at] = t[t.searchsorted(fixes.t[at]) + 1] < fixes.t[at + 1]
-        fixes.joined &= ~find_gaps(fixes, holes)
+        holes = np.diff(t.searchsorted(fixes.t)) > 1
+        fixes.joined &= ~find_gaps(fixes, holes & long_waits(fixes, HOLE))
+        # Nothing can check the one fix beyond a hole at the end of a stretch.
+        inner = np.r_[False, fixes.joined, False]
+        fixes.joined &= ~holes | (inner[2:] & inner[:-2])
     return int(np.count_nonzero(gaps))
 
 
