@@ -27,3 +27,8 @@ def circle():
         return tm.Recording.from_arrays(t, radius * turn + centre)
 
     return laps
+
+
+@pytest.fixture(scope="session")
+def warehouse():
+    return tm.learn(tm.simulate_warehouse(rate=5))

@@ -75,7 +75,11 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _demo(command: argparse.ArgumentParser) -> None:
-    """Simulate laps, learn from their bag, draw the model, and call the node."""
+    """Simulate driving, learn from its bag, draw the model, and call the node."""
+    about = "A race car's laps (the default), or a robot's missions in a warehouse."
+    command.add_argument(
+        "site", nargs="?", choices=("laps", "warehouse"), default="laps", help=about
+    )
     _add_output(command, "FOLDER", "Where the files go; nothing in it is replaced.", default="demo")
     command.add_argument("--no-node", action="store_true", help="Do not start the node.")
 

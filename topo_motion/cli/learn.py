@@ -18,7 +18,7 @@ from topo_motion.model.motion_model import MotionModel
 from topo_motion.motion.settings import Settings
 
 _MODEL_MARK = '"format": "topo_motion model"'
-_PATIENCE = 10  # seconds for a scheduler to answer
+_CONNECT_TIMEOUT = 10  # seconds for a scheduler to answer
 
 
 def run(given: Namespace) -> None:
@@ -28,7 +28,7 @@ def run(given: Namespace) -> None:
 def learn_and_save(
     inputs: list[str], settings: Settings, output: str, scheduler: str | None = None
 ) -> MotionModel:
-    """Also prints the model's account of itself."""
+    """Also prints the model's summary."""
     check_replaceable(output, _MODEL_MARK, "a model")
     if scheduler:  # its workers have another working folder
         inputs = [str(Path(path).expanduser().absolute()) for path in inputs]
@@ -49,7 +49,7 @@ def _executor(scheduler: str | None) -> Iterator[Executor | None]:
     from distributed import Client
 
     try:
-        client = Client(scheduler, timeout=_PATIENCE)
+        client = Client(scheduler, timeout=_CONNECT_TIMEOUT)
     except (OSError, ValueError) as error:
         raise InputError(
             f"no Dask scheduler answers at {scheduler}; name one as tcp://HOST:PORT"

@@ -12,6 +12,8 @@ from importlib import import_module
 
 from topo_motion.errors import TopoMotionError
 
+_GC_THRESHOLD = 300_000  # allocations between collections; imports make many, and free few
+
 
 def main(argv: list[str] | None = None) -> int:
     """Run `topo-motion`, and return its exit status. `argv` follows the program's name."""
@@ -43,13 +45,13 @@ def _run(argv: list[str]) -> int:
     from topo_motion.cli.arguments import parse
 
     given = parse(argv)
-    _tune_for_a_short_life()
+    _speed_up_start_and_exit()
     # Only the command that runs pays for its imports.
     return import_module(f"topo_motion.cli.{given.command}").run(given) or 0
 
 
-def _tune_for_a_short_life() -> None:
+def _speed_up_start_and_exit() -> None:
     """Most of a command's time goes to imports. This saves about a quarter of it."""
-    gc.set_threshold(300_000)
+    gc.set_threshold(_GC_THRESHOLD)
     atexit.register(gc.freeze)  # no last collection
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin as it loads

@@ -7,8 +7,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-_DELAY = 2.0  # seconds
-_REFRESH, _REFRESH_IN_A_LOG = 0.2, 10.0
+_DELAY = 2.0  # seconds; quicker work needs no bar
+_REFRESH, _REFRESH_IN_A_LOG = 0.2, 10.0  # seconds; a log keeps every refresh as a line
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The support and trajectories in WGS 84, by RFC 7946."""
+"""The support, trajectories and lanes in WGS 84, by RFC 7946."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from shapely.prepared import prep
 from topo_motion.arrays import Array
 from topo_motion.errors import InputError
 from topo_motion.export.outputs import MARK, exporting
-from topo_motion.export.trajectories import decimals, example_paths, lines_of
+from topo_motion.export.trajectories import DEGREE_DECIMALS, decimals, example_paths, lines_of
 from topo_motion.files import PathLike
 from topo_motion.model.motion_model import MotionModel
 from topo_motion.planning.paths import Paths, Status
@@ -25,46 +25,78 @@ _TOLERANCE = 0.002  # radii by which a simplified outline may stray
 
 def write_geojson(model: MotionModel, path: PathLike, paths: Paths | None = None) -> None:
     """Write `to_geojson` to a file."""
-    text = json.dumps(to_geojson(model, paths), separators=(",", ":"), allow_nan=False)
+    write_json(to_geojson(model, paths), path)
+
+
+def write_json(document: dict[str, Any], path: PathLike) -> None:
+    text = json.dumps(document, separators=(",", ":"), allow_nan=False)
     with exporting(path) as stream:
         stream.write(text.encode() + b"\n")
 
 
 def to_geojson(model: MotionModel, paths: Paths | None = None) -> dict[str, Any]:
     """A feature for the support, then one for each of `paths`: by default a few laps."""
-    meridian = model.to_geodetic(model.centres[:1])[0, 1]
-
-    def degrees(xy: Array) -> Array:
-        """Longitude and latitude, continuous across 180°."""
-        lat, lon = model.to_geodetic(np.asarray(xy)).T
-        east = (lon - meridian + 180) % 360 - 180
-        if np.abs(east).max() > 90:
-            raise InputError("this course lies round a pole, which GeoJSON cannot show; use a map")
-        return np.column_stack([meridian + east, lat])
-
-    def rounded(points: Any) -> list:
-        return np.round(np.asarray(points), decimals(model) + 5).tolist()
-
-    polygons = [
-        [rounded(ring.coords) for ring in (piece.exterior, *piece.interiors)]
-        for whole in support_polygons(model)
-        for piece in _cut_polygon(
-            Polygon(degrees(whole.exterior.coords), [degrees(h.coords) for h in whole.interiors])
-        )
-    ]
+    earth = _Wgs84(model)
+    polygons = [part for whole in support_polygons(model) for part in earth.polygons(whole)]
     facts = {"name": "support", "bandwidth_m": model.bandwidth, "betti": list(model.betti)}
-    features = [_feature("Polygon", polygons, facts)]
+    features = [feature("Polygon", polygons, facts)]
     paths = example_paths(model) if paths is None else paths
     for number, line in enumerate(lines_of(paths)):
-        parts = map(rounded, _cut_line(degrees(line)))
         facts = {
             "name": f"trajectory {number}",
             "status": Status(paths.status[number]).name,
             "duration_s": abs(float(paths.t[len(line) - 1])),
         }
-        if moving := [part for part in parts if any(point != part[0] for point in part)]:
-            features.append(_feature("LineString", moving, facts))
-    return {"type": "FeatureCollection", "description": MARK, "features": features}
+        if parts := earth.lines(line):
+            features.append(feature("LineString", parts, facts))
+    return collection(features)
+
+
+def lanes_to_geojson(model: MotionModel) -> dict[str, Any]:
+    """A feature for each edge of the route graph, drawn the way that it is driven."""
+    earth, features = _Wgs84(model), []
+    for number, lane in enumerate(model.route_graph().edges):
+        facts = {
+            "lane": number,
+            "start": lane.start,
+            "end": lane.end,
+            "passes": lane.passes,
+            "width_m": lane.width,
+            "speed_mps": float(lane.speeds.mean()),
+        }
+        if parts := earth.lines(lane.points[:, :2]):
+            features.append(feature("LineString", parts, facts))
+    return collection(features)
+
+
+class _Wgs84:
+    """Turns shapes in a model's frame into GeoJSON's coordinates, cut at the antimeridian."""
+
+    def __init__(self, model: MotionModel) -> None:
+        self._model, self._meridian = model, model.to_geodetic(model.centres[:1])[0, 1]
+
+    def polygons(self, shape: Polygon) -> list:
+        shell, *holes = (self._degrees(ring.coords) for ring in (shape.exterior, *shape.interiors))
+        return [
+            [self._rounded(ring.coords) for ring in (part.exterior, *part.interiors)]
+            for part in _cut_polygon(Polygon(shell, holes))
+        ]
+
+    def lines(self, line: Array) -> list:
+        """Without the parts that have no length."""
+        parts = map(self._rounded, _cut_line(self._degrees(line)))
+        return [part for part in parts if any(point != part[0] for point in part)]
+
+    def _degrees(self, xy: Any) -> Array:
+        """Longitude and latitude, continuous across 180°."""
+        lat, lon = self._model.to_geodetic(np.asarray(xy)).T
+        east = (lon - self._meridian + 180) % 360 - 180
+        if np.abs(east).max() > 90:
+            raise InputError("this course lies round a pole, which GeoJSON cannot show; use a map")
+        return np.column_stack([self._meridian + east, lat])
+
+    def _rounded(self, points: Any) -> list:
+        return np.round(np.asarray(points), decimals(self._model) + DEGREE_DECIMALS).tolist()
 
 
 def support_polygons(model: MotionModel) -> list[Polygon]:
@@ -87,7 +119,12 @@ def support_polygons(model: MotionModel) -> list[Polygon]:
     ]
 
 
-def _feature(kind: str, parts: list, properties: dict[str, Any]) -> dict[str, Any]:
+def collection(features: list[dict[str, Any]]) -> dict[str, Any]:
+    return {"type": "FeatureCollection", "description": MARK, "features": features}
+
+
+def feature(kind: str, parts: list, properties: dict[str, Any]) -> dict[str, Any]:
+    """Of the geometry `kind`, or of its Multi form if there are several `parts`."""
     geometry = {"type": f"Multi{kind}", "coordinates": parts}
     if len(parts) == 1:
         geometry = {"type": kind, "coordinates": parts[0]}

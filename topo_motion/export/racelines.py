@@ -43,7 +43,10 @@ def write_raceline(lap: Lap, path: PathLike, *, yaw: bool = False) -> None:
 
 
 def _evenly(lap: Lap) -> tuple[Array, Array]:
-    """Even distances, and x, y, speed, right and left width there. A closed lap is closed."""
+    """Evenly spaced distances along the lap, and x, y, speed, right and left width there.
+
+    A closed lap ends with its first row.
+    """
     from scipy.interpolate import CubicSpline
 
     if lap.positions.shape[1] < 2 or len(np.unique(lap.positions[:, :2], axis=0)) < 4:

@@ -33,6 +33,9 @@ _MARK_FIELDS = {"png": "Software", "svg": "Creator", "pdf": "Creator"}
 _BARCODE_CAPTION = (
     "radius (m). Each bar is a piece or a loop of the area, over the radii at which it exists."
 )
+_WIDTH, _HEIGHT, _DPI = 12.3, 9.3, 130  # inches, without remarks; it fills a laptop's screen
+_REMARK_COLUMNS, _REMARK_PITCH = 150, 0.19  # characters in a line of remarks, and its inches
+_MAP_PADDING = 1.1  # the map's size over that of the driving
 # Left, bottom, width and height in inches. A layout engine would draw everything twice.
 _PANELS = {
     "map": (0.85, 3.05, 7.3, 5.5),
@@ -46,8 +49,12 @@ class Sheet:
     """The map shows all of `points`. `colours` spans `limits`."""
 
     def __init__(self, title: str, remark: str, points: Array, limits: tuple[float, float]) -> None:
-        remarks = [row for line in _plain(remark).splitlines() for row in textwrap.wrap(line, 150)]
-        width, height = 12.3, 9.3 + 0.19 * len(remarks)
+        remarks = [
+            row
+            for line in _plain(remark).splitlines()
+            for row in textwrap.wrap(line, _REMARK_COLUMNS)
+        ]
+        width, height = _WIDTH, _HEIGHT + _REMARK_PITCH * len(remarks)
         self.figure = figure = Figure(figsize=(width, height))
         self.panels: dict[str, Any] = {
             name: figure.add_axes(tuple(np.divide(box, (width, height) * 2)))
@@ -60,7 +67,7 @@ class Sheet:
         self.colours = ScalarMappable(Normalize(*limits), ramp)
         shape = np.array(_PANELS["map"][2:])
         self.centre = (points.min(axis=0) + points.max(axis=0)) / 2
-        self.sides = shape * (1.1 * (np.ptp(points, axis=0) / shape).max() or 1.0)
+        self.sides = shape * (_MAP_PADDING * (np.ptp(points, axis=0) / shape).max() or 1.0)
 
     def finish_map(self, keys: list, unit: str, on_earth: bool) -> None:
         axes = self.panels["map"]
@@ -122,7 +129,7 @@ def save_picture(figure: Figure, path: PathLike) -> None:
     kind = picture_format(path)
     with exporting(path) as stream, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a file's name in a script that the font lacks
-        figure.savefig(stream, format=kind, dpi=130, metadata={_MARK_FIELDS[kind]: MARK})
+        figure.savefig(stream, format=kind, dpi=_DPI, metadata={_MARK_FIELDS[kind]: MARK})
 
 
 def _plain(text: str) -> str:

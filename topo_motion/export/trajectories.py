@@ -11,8 +11,9 @@ from topo_motion.model.motion_model import MotionModel
 from topo_motion.planning.paths import Paths, Status
 
 CSV_MARK = "path,status,t,x,"
-_CANDIDATES = 400
-_ROWS_AT_ONCE = 20_000
+DEGREE_DECIMALS = 5  # more than a metre takes, as a degree is about 100 km
+_CANDIDATES = 400  # starts, drawn by distance driven, among which the far-apart ones are chosen
+_ROWS_AT_ONCE = 20_000  # of a table; it bounds the text held in memory
 
 
 def spread_starts(model: MotionModel, count: int) -> tuple[Array, Array]:
@@ -44,7 +45,7 @@ def paths_as_csv(model: MotionModel, paths: Paths) -> Iterator[str]:
     on_earth = ["lat", "lon"] if model.projection else []
     yield ",".join(["path", "status", "t", *axes, *(f"v{axis}" for axis in axes), *on_earth]) + "\n"
     numbers = ",%.9g" + f",%.{decimals(model)}f" * 2 * len(axes)
-    numbers += f",%.{decimals(model) + 5}f" * len(on_earth) + "\n"
+    numbers += f",%.{decimals(model) + DEGREE_DECIMALS}f" * len(on_earth) + "\n"
     for number, length in enumerate(paths.lengths):
         row = f"{number},{Status(paths.status[number]).name}{numbers}"
         for first in range(0, length, _ROWS_AT_ONCE):
@@ -55,7 +56,7 @@ def paths_as_csv(model: MotionModel, paths: Paths) -> Iterator[str]:
 
 
 def decimals(model: MotionModel) -> int:
-    """The decimals of a metre that resolve a 100,000th of the bandwidth. Degrees take five more."""
+    """The decimals of a metre that resolve a 100,000th of the bandwidth."""
     return max(int(np.ceil(5 - np.log10(model.bandwidth))), 0)
 
 
