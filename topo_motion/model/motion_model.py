@@ -25,6 +25,7 @@ from topo_motion.planning.graph import RouteGraph, route_graph
 from topo_motion.planning.laps import Lap, typical_lap
 from topo_motion.planning.paths import Branches, Paths
 from topo_motion.planning.planner import Planner
+from topo_motion.planning.prediction import Query
 from topo_motion.planning.rollout import (
     MAX_POINTS,
     OPPOSED,
@@ -195,8 +196,8 @@ class MotionModel:
         most_points: int = MAX_POINTS,
     ) -> Paths:
         """What each vehicle will do: its likeliest path or, with a `seed`, one random sample."""
-        asked = self._to_predict(positions, velocities, headings, duration, dt, most_points)
-        return self._planner.predictor.predict(*asked, _checked_seed(seed))
+        query = self._query(positions, velocities, headings, duration, dt, most_points)
+        return self._planner.predictor.predict(query, _checked_seed(seed))
 
     def branches(
         self,
@@ -209,8 +210,8 @@ class MotionModel:
         most_points: int = MAX_POINTS,
     ) -> Branches:
         """Each way that each vehicle may go within `duration`, with its probability."""
-        asked = self._to_predict(positions, velocities, headings, duration, dt, most_points)
-        return self._planner.predictor.branches(*asked)
+        query = self._query(positions, velocities, headings, duration, dt, most_points)
+        return self._planner.predictor.branches(query)
 
     def route_graph(self) -> RouteGraph:
         """Directed lanes between junctions, and the turns that were made between them."""
@@ -287,7 +288,7 @@ class MotionModel:
     def _tolerance(self) -> float:
         return max(self.bandwidth, _LOCALISER_ERROR * self.typical_speed)
 
-    def _to_predict(
+    def _query(
         self,
         x: ArrayLike,
         v: ArrayLike,
@@ -295,10 +296,12 @@ class MotionModel:
         duration: float,
         dt: float,
         most: int,
-    ) -> tuple:
+    ) -> Query:
         x, duration = self._points(x, "positions"), positive(duration, "duration", or_zero=True)
         states = x, self._beside(x, v, "velocities"), self._beside(x, headings, "headings")
-        return *states, duration, fitted_step(positive(dt, "dt"), duration), self._tolerance, most
+        return Query(
+            *states, duration, fitted_step(positive(dt, "dt"), duration), self._tolerance, most
+        )
 
     def _points(self, x: ArrayLike, name: str = "x") -> Array:
         return as_points(x, name, self.dimension)

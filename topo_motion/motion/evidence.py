@@ -27,7 +27,7 @@ _CRAWL = 0.25  # of a piece's top speed; slower driving is kept to the same erro
 _LINK = 0.5  # seconds of driving by which two cleanings of one fix may differ
 _ERAS = 4  # into which `forget_after` is cut, so that old passes never crowd out new ones
 # The columns of `Evidence.pieces`.
-ROWS, PRIORITY, LOG, SCATTER, TICK = range(5)
+ROWS, PRIORITY, LOG, SCATTER, JITTER, TICK = range(6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +35,9 @@ class Evidence:
     """Pieces in order of priority. One that follows another starts with that one's last state."""
 
     states: Array  # (n, 1 + 2k): time, position and velocity
-    #: (p, 5): its number of states; its priority, from 0 to 1; a number shared by the pieces of one
-    #: vehicle's log; the metres by which the raw fixes scatter; the seconds between them
+    #: (p, 6): its number of states; its priority, from 0 to 1; a number shared by the pieces of one
+    #: vehicle's log; the metres by which the raw fixes scatter across the track and jitter along it;
+    #: the seconds between them
     pieces: Array
 
     def __len__(self) -> int:
@@ -64,7 +65,7 @@ class Evidence:
         return cls(states, pieces)
 
     @classmethod
-    def of(cls, tracks: Sequence[Track]) -> Evidence:
+    def of(cls, tracks: Sequence[Track], jitters: Sequence[float]) -> Evidence:
         """Cut `tracks` into pieces, and leave out the fixes that a curve through the rest gives."""
         t, x, v = (
             np.concatenate([getattr(track, name) for track in tracks])
@@ -86,7 +87,9 @@ class Evidence:
         rows = rows[rank[firsts][piece] + place]
         priority = (hashed(t[firsts], *x[firsts].T) >> np.uint64(11)) / 2.0**53
         track = np.searchsorted(np.cumsum(sizes), firsts, "right")
-        quality = np.array([(each.scatter, each.tick) for each in tracks])[track]
+        quality = np.array([[k.scatter for k in tracks], jitters, [k.tick for k in tracks]]).T[
+            track
+        ]
         pieces = np.column_stack(
             [counts, priority, priority[np.searchsorted(track, track)], quality]
         )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from topo_motion.arrays import Array, directions, dots, hashed, lengths
-from topo_motion.motion.evidence import Evidence
+from topo_motion.motion.evidence import TICK, Evidence
 
 # The columns of a cell: two odometer readings, then integrals over time of 1, the speed, its
 # square, the position and the velocity.
@@ -50,7 +50,7 @@ def evidence_of_cells(header: dict[str, Any], arrays: dict[str, Array]) -> Evide
     table = _checked(arrays["cells"])
     x, v = _states(table)
     if len(table) < 2:
-        return Evidence(np.empty((0, 1 + 2 * x.shape[1])), np.empty((0, 5)))
+        return Evidence(np.empty((0, 1 + 2 * x.shape[1])), np.empty((0, TICK + 1)))
     speeds = table[:, _METRES] / table[:, _SECONDS]
     # The paper's procedure kept each fix as a cell of no size.
     size = header["summary"]["cells"] or float(np.median(lengths(np.diff(x, axis=0)))) / _STRIDE
@@ -62,7 +62,7 @@ def evidence_of_cells(header: dict[str, Any], arrays: dict[str, Array]) -> Evide
     waits[firsts[1:] - 1] = _TICK
     t = np.r_[0, np.cumsum(waits)]
     priorities = (hashed(t[firsts], *x[rows[firsts]].T) >> np.uint64(11)) / 2.0**53
-    pieces = np.column_stack(np.broadcast_arrays(counts, priorities, priorities, radius, _TICK))
+    pieces = np.column_stack(np.broadcast_arrays(counts, priorities, priorities, radius, 0, _TICK))
     return Evidence(np.column_stack([t, x[rows], v[rows]]), pieces)
 
 

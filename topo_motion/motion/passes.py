@@ -58,6 +58,11 @@ class Passes:
         return np.append(lengths(np.diff(self.positions, axis=0)), 0) * self.joined
 
     @cached_property
+    def odometer(self) -> Array:
+        """Metres before each row, from the first row of all."""
+        return np.r_[0, np.cumsum(self.steps)[:-1]]
+
+    @cached_property
     def speeds(self) -> Array:
         return lengths(self.velocities)
 

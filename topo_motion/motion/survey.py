@@ -54,6 +54,11 @@ class Survey:
     def resolution(self) -> Array:
         return RESOLUTION * self.pace
 
+    @property
+    def lane_unit(self) -> Array:
+        """The spread, but no less than the passes that always count as one lane have."""
+        return np.maximum(self.spread, self.resolution / _LINKED)
+
 
 def survey(evidence: Evidence, forget_after: float | None) -> Survey:
     """Measure every pass against a few of each place, so that the work is linear in the passes."""

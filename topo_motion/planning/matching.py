@@ -52,7 +52,7 @@ class Matches(NamedTuple):
 
 def sample_passes(survey: Survey, support: Support) -> tuple[Samples, Array, Array]:
     """Also each sample's place once moved to the middle of its lane, and whether that is busy."""
-    probes, spreads = survey.probes, np.maximum(survey.spread, 2 / 3 * survey.resolution)
+    probes, spreads = survey.probes, survey.lane_unit
     speeds = probes.steps / np.where(probes.joined, probes.waits, 1)
     steps = np.maximum(_STEP * speeds, 2 * spreads)
     passes, rows = probes.resampled(probes.steps / steps, probes.speeds == 0)
@@ -89,7 +89,7 @@ def match(samples: Samples, centred: Array, busy: Array, support: Support) -> Ma
 def follow(samples: Samples, matches: Matches, rows: Array) -> Array:
     """Where each stretch of the matched samples `rows` starts that keeps to one chain."""
     vertices, passes = matches.vertices[rows], samples.passes
-    odometer = np.cumsum(passes.steps) - passes.steps
+    odometer = passes.odometer
     driven, gained = np.diff(odometer[rows]), np.diff(odometer[matches.seeds[vertices]])
     slack = (samples.widths + 2 * samples.steps)[rows[1:]] + driven / 3
     goes_on = (abs(gained - driven) < slack) & (np.diff(matches.chains[vertices]) == 0)

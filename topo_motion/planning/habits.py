@@ -1,0 +1,61 @@
+"""Learning the habits of prediction, by predicting places of each pass from the other passes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from topo_motion.arrays import Array, directions, dots
+from topo_motion.planning.members import Habits
+
+SAMPLES = 19  # of which the outermost two hold 90%
+_LEARNED = (
+    "speed", "lasting_pace", "pace_time", "offset_time", "drift_time", "place", "outlier", "recency"
+)  # fmt: skip
+_FACTORS = (4.0, 3.0, 1.7)  # by which each habit is tried larger and smaller, in turn
+_GAIN = 0.998  # of the error; a smaller improvement is chance
+_HELD = 0.94  # of what happened, by the samples' 90%; the rest is set aside for later days
+_PLACE_NOISE = (1.3, 3.0)  # spreads, at least and at most; receivers drift by about one
+_MAX_PACE_NOISE = 0.2
+_BISECTIONS = 4
+
+#: The positions (trials × repeats, steps, k) that some habits predict; sampled if repeated.
+Trial = Callable[[Habits, int], Array]
+
+
+def learn_habits(habits: Habits, trial: Trial, truth: Array) -> Habits:
+    """Change one habit at a time for as long as that predicts `truth` better."""
+
+    def error(tried: Habits) -> float:
+        # The root keeps the few passes that did something else from deciding.
+        return float(np.sqrt(np.linalg.norm(trial(tried, 1) - truth, axis=2).mean(axis=1)).mean())
+
+    least = error(habits)
+    for factor in _FACTORS:
+        for name in _LEARNED:
+            for value in getattr(habits, name) * np.array([factor, 1 / factor]):
+                value = min(float(value), 1.0 if name == "lasting_pace" else np.inf)
+                if (own := error(tried := habits._replace(**{name: value}))) < _GAIN * least:
+                    habits, least = tried, own
+                    break
+    return _with_noise(habits, trial, truth)
+
+
+def _with_noise(habits: Habits, trial: Trial, truth: Array) -> Habits:
+    """As much as it takes for the samples to hold what happened, along the way and across it."""
+    ways = directions(truth[:, -1] - truth[:, -2])
+    axes = [ways, np.roll(ways, 1, axis=1) * np.r_[-1, np.ones(ways.shape[1] - 1)]]
+    # A few passes cannot show how far another day's pace is off, but their own misses hint at it.
+    driven = np.linalg.norm(np.diff(truth, axis=1), axis=2).sum(axis=1)
+    usual = np.median(abs(dots(trial(habits, 1)[:, -1] - truth[:, -1], ways)) / driven)
+    low = np.array([min(usual, _MAX_PACE_NOISE), _PLACE_NOISE[0]])
+    high = np.array([_MAX_PACE_NOISE, _PLACE_NOISE[1]])
+    for _ in range(_BISECTIONS):
+        pace, place = middle = np.sqrt((low + high / 1000) * high)
+        ends = trial(habits._replace(pace_noise=float(pace), place_noise=float(place)), SAMPLES)
+        misses = ends[:, -1].reshape(len(truth), SAMPLES, -1) - truth[:, -1:]
+        sides = np.array([np.einsum("msk,mk->ms", misses, axis) for axis in axes])
+        holds = ((sides.min(axis=2) <= 0) & (sides.max(axis=2) >= 0)).mean(axis=1) >= _HELD
+        low, high = np.where(holds, low, middle), np.where(holds, middle, high)
+    return habits._replace(pace_noise=float(high[0]), place_noise=float(high[1]))
