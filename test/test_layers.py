@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,21 @@ def test_a_layer_imports_only_those_before_it(layer):
                 assert layer == "cli" or rest[0] not in topo_motion.__all__, path
 
 
+def test_no_files_import_each_other_even_for_types_or_in_a_function():
+    def name(path):
+        return ".".join(path.relative_to(PACKAGE).with_suffix("").parts)
+
+    files = {name(path): path for path in PACKAGE.rglob("*.py")}
+    needs = {module: set() for module in files}
+    for module, path in files.items():
+        for top, *rest in imports(path):
+            if top == "topo_motion":  # the last word is a module, or a name in one
+                named = {".".join(rest), ".".join(rest[:-1]) or "__init__"}
+                needs[module] |= named & files.keys()
+    assert "__init__" in needs["cli.arguments"] and "arrays" in needs["model.learning"]
+    TopologicalSorter(needs).prepare()  # its CycleError names the files
+
+
 def test_every_public_name_exists():
     assert all(getattr(topo_motion, name).__name__ == name for name in topo_motion.__all__)
 
@@ -63,7 +79,7 @@ def test_the_package_and_its_settings_load_nothing_heavy():
 def test_editors_see_every_public_name_where_it_is_loaded_from():
     typed = {
         rest[-1]: ".".join(rest[:-1])
-        for top, *rest in imports(PACKAGE / "__init__.py")
+        for top, *rest in imports(PACKAGE / "__init__.pyi")
         if top == "topo_motion"
     }
     assert typed == topo_motion._HOMES

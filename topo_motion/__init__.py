@@ -1,11 +1,12 @@
 """Motion models with bounded support, their bandwidth chosen by persistent homology."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that `topo-motion --help` need not import numba.
+# __init__.pyi lists them again, for editors.
 _MODULES = {
     "errors": "TopoMotionError InputError LimitError ReadError WriteError LearningError",
     "recordings.recording": "Recording",
@@ -28,43 +29,14 @@ _MODULES = {
     "planning.graph": "RouteGraph",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+__all__ = list(_HOMES)
 
-if TYPE_CHECKING:  # the same names, for editors
-    from topo_motion.errors import InputError as InputError
-    from topo_motion.errors import LearningError as LearningError
-    from topo_motion.errors import LimitError as LimitError
-    from topo_motion.errors import ReadError as ReadError
-    from topo_motion.errors import TopoMotionError as TopoMotionError
-    from topo_motion.errors import WriteError as WriteError
-    from topo_motion.model.evaluation import evaluate as evaluate
-    from topo_motion.model.learning import learn as learn
-    from topo_motion.model.motion_model import MotionModel as MotionModel
-    from topo_motion.model.motion_model import load as load
-    from topo_motion.motion.settings import Settings as Settings
-    from topo_motion.motion.summary import Summary as Summary
-    from topo_motion.motion.summary import summarize as summarize
-    from topo_motion.planning.graph import RouteGraph as RouteGraph
-    from topo_motion.planning.paths import Branches as Branches
-    from topo_motion.planning.paths import Paths as Paths
-    from topo_motion.planning.paths import Status as Status
-    from topo_motion.recordings.bag_writing import write_bag as write_bag
-    from topo_motion.recordings.geodesy import Projection as Projection
-    from topo_motion.recordings.reading import read as read
-    from topo_motion.recordings.recording import Recording as Recording
-    from topo_motion.recordings.simulation import simulate_laps as simulate_laps
-    from topo_motion.recordings.warehouse import simulate_warehouse as simulate_warehouse
-    from topo_motion.topology.barcodes import barcode as barcode
-    from topo_motion.topology.estimator import BoundedKDE as BoundedKDE
-    from topo_motion.topology.forbidden import Forbidden as Forbidden
-    from topo_motion.topology.kernel_distance import kernel_distance as kernel_distance
-    from topo_motion.topology.measure import distance_to_measure as distance_to_measure
-else:  # hidden from type checkers, so that they report a misspelt name
-    __all__ = list(_HOMES)
 
-    def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
-    def __dir__() -> list[str]:
-        return __all__
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,6 +1,7 @@
 import shutil
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import topo_motion as tm
@@ -39,3 +40,16 @@ def cli(capsys):
         return SimpleNamespace(out=out, err=err)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def fork(tmp_path_factory):
+    """A road east to (0, 0) at 5 m/s, where 15 of 20 passes bear left. All meet at (100, 0)."""
+    t, rng = np.arange(0, 60, 0.2), np.random.default_rng(0)
+    x = 5 * t - 100
+    bulge = 25 * np.sin(np.pi * np.clip(x, 0, 100) / 100) ** 2
+    ways = [np.c_[x, (1 if n % 4 else -1) * bulge + rng.uniform(-1, 1)] for n in range(20)]
+    passes = [tm.Recording.from_arrays(t + 100 * n, way) for n, way in enumerate(ways)]
+    path = tmp_path_factory.mktemp("fork") / "fork.topo"
+    tm.learn(passes, datum=(48.1, 11.5)).save(path)
+    return path

@@ -15,7 +15,7 @@ def contents(folder):
 
 def test_learn_says_what_info_says(cli):
     said = cli("learn laps -o new/track.topo")
-    assert "1 component with 1 loop" in said.out and said.err == ""
+    assert "one piece with one loop" in said.out and said.err == ""
     assert said.out.startswith(cli("info new/track.topo").out)
     assert json.loads(cli("info new/track.topo --json").out) == tm.load("new/track.topo").info()
 
@@ -61,7 +61,7 @@ def test_learning_on_a_dask_cluster_gives_the_same_model(cli, model):
         ("learn absent.mcap -o notes.csv/track.topo", "no writable folder"),
         ("learn absent.mcap -o track.topo", "absent.mcap"),
         ("learn empty.csv -o track.topo", "empty"),
-        ("learn laps -o track.topo --betti 1,40", "Betti"),
+        ("learn laps -o track.topo --betti 1,40", "one piece with one loop"),
         ("learn laps -o track.topo --bandwidth nan", "bandwidth cannot be"),
         ("learn laps -o track.topo --dask nonsense://", "Dask"),
         ("learn laps -o track.topo --topic /a --topic=/b", "--topic takes one value"),
@@ -86,6 +86,17 @@ def test_learning_on_a_dask_cluster_gives_the_same_model(cli, model):
         ("rollout track.topo --start 1", "2 numbers"),
         ("rollout track.topo --start here", "not a point"),
         ("rollout track.topo --heading 90", "--start"),
+        ("rollout track.topo --velocity 1,0", "--start"),
+        ("rollout track.topo --goal-speed 0", "--goal X,Y"),
+        ("rollout track.topo --start 0,0 --velocity 1", "2 numbers"),
+        ("rollout track.topo --start 0,0 --velocity 1,0 --velocity 2,0", "one --velocity"),
+        ("rollout track.topo --avoid 1,2", "X,Y,RADIUS"),
+        ("rollout track.topo --avoid 1,2,-3", "radius of --avoid"),
+        ("rollout track.topo --avoid absent.geojson", "absent.geojson"),
+        ("rollout track.topo --max-acceleration 0", "max_acceleration"),
+        ("predict track.topo --start 0,0", "--velocity"),
+        ("predict track.topo --start 0,0 --velocity 1,0 --count 3", "--seed"),
+        ("predict track.topo --start -9000,3 --velocity 1,0", "m outside"),
         ("rollout track.topo --count 0", "--count"),
         ("rollout track.topo --duration 1e12", "limit"),
         ("rollout track.topo --dt -1e-3", "dt"),
@@ -148,3 +159,18 @@ def test_the_demo_leaves_what_it_finds(cli, folder, monkeypatch):
     before = contents(folder)
     assert "track_2.png" in cli("demo -o . --no-node").out
     assert before.items() < contents(folder).items()
+
+
+def test_the_demo_shows_a_warehouse(cli):
+    assert "one piece with 13 loops" in cli("demo warehouse --no-node").out
+    assert {path.name for path in Path("demo").iterdir()} == {
+        "missions",
+        *(f"warehouse.{ending}" for ending in ("topo", "png", "html")),
+    }
+
+
+def test_a_typed_option_beats_the_model_s_even_at_its_default(cli):
+    cli("learn laps -o wide.topo --bandwidth 9")
+    cli("learn wide.topo -o same.topo")
+    cli("learn wide.topo -o derived.topo --bandwidth auto")
+    assert tm.load("same.topo").bandwidth == 9 > 2 * tm.load("derived.topo").bandwidth

@@ -1,4 +1,5 @@
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -55,14 +56,67 @@ def test_samples_from_one_start_differ_and_repeat(cli, model):
 def test_one_bad_start_is_reported_beside_the_good_one(cli, model):
     said = cli(f"rollout track.topo --start {joined(model.centres[0])} --start 9e3,0", status=1)
     assert table(said).groupby("path").status.first().tolist() == ["OK", "START_OUTSIDE"]
-    assert said.err.startswith("1 of 2 paths: the start is too far outside")
+    assert said.err.startswith("1 of 2 paths: the start is 8,")
 
 
 def test_headings_pick_the_direction_on_a_road_in_space(cli):
     t = np.arange(0, 20, 0.1)
     ways = [tm.Recording.from_arrays(t, np.outer(t - 10, [0, way, way / 10])) for way in (9, -9)]
     tm.learn(ways, bandwidth=3).save("road.topo")
-    said = cli("rollout road.topo --start 0,0,0 --heading 90 --start 0,0,0 --heading -90")
+    said = cli(
+        "rollout road.topo --start 0,0,0 --heading 90 --start 0,0,0 --heading -90",
+        "--duration",
+        "60",
+    )
     ends = table(said).groupby("path").last()
     assert ends[["y", "z"]].values == pytest.approx(np.array([[90, 9], [-90, -9]]), rel=0.06)
     assert "the learned path ends there" in said.err
+
+
+def test_from_rest_to_rest_within_the_limit(cli, fork):
+    options = "--velocity 0,0 --goal 150,0 --goal-speed 0 --max-acceleration 0.8"
+    rows = table(cli(f"rollout {fork} --start -80,0 {options}"))
+    velocities = rows[["vx", "vy"]].values
+    assert set(rows.status) == {"REACHED_GOAL"} and abs(velocities[[0, -1]]).max() < 0.1
+    assert 0.5 < (np.hypot(*np.diff(velocities, axis=0).T) / np.diff(rows.t)).max() < 0.82
+
+
+def test_a_velocity_with_degrees_is_east_and_north_whatever_the_grid_s_north(cli):
+    tm.learn("laps", projection="raw:EPSG:32718").save("utm.topo")  # a zone away: 2.4° off
+    model = tm.load("utm.topo")
+    lat, lon = model.to_geodetic(model.centres[99])[0]
+    east = (model.to_local(lat, lon + 1e-5) - model.to_local(lat, lon))[0] @ [1, 1j]
+    flow = model.velocities[99] @ [1, 1j]
+    true = flow / east * abs(east)
+    state = f"--start {lat},{lon} --velocity {true.real},{true.imag}"
+    rows = table(cli(f"rollout utm.topo --latlon {state} --duration 0.1"))
+    assert abs(true / flow - 1) > 0.03
+    assert rows.vx[0] + 1j * rows.vy[0] == pytest.approx(flow, rel=0.005)
+
+
+def test_a_vehicle_against_the_flow_is_told_so(cli, fork):
+    assert "against" in cli(f"rollout {fork} --start -50,0 --velocity -5,0", status=2).err
+
+
+def test_a_disc_or_a_file_closes_a_way(cli, fork, folder):
+    lat, lon = tm.load(fork).to_geodetic([50, 25])[0]
+    point = {"type": "Point", "coordinates": [lon, lat]}
+    disc = {"type": "Feature", "properties": {"radius": 6}, "geometry": point}
+    (folder / "pallet.geojson").write_text(json.dumps(disc))
+    command = f"rollout {fork} --start -50,0 --goal 150,0"
+    for region, side in (("50,25,6", -1), ("50,-25,6", 1), ("pallet.geojson", -1)):
+        assert (side * table(cli(f"{command} --avoid {region}")).y).max() > 20
+    assert "closed" in cli(f"{command} --avoid 50,25,6 --avoid 50,-25,6", status=2).err
+
+
+@pytest.mark.parametrize("heading", [0, 180])
+def test_a_goal_s_heading_picks_the_lane(cli, circle_both_ways, heading):
+    rows = table(cli(f"rollout both.topo --start 30,0 --goal 0,30 --goal-heading {heading}"))
+    assert np.sign(rows.vx.values[-2]) == np.cos(np.radians(heading))
+
+
+@pytest.fixture
+def circle_both_ways(folder):
+    t = np.arange(0, 120, 0.2)
+    laps = [30 * np.c_[np.cos(t / 6), way * np.sin(t / 6)] for way in (1, -1)]
+    tm.learn([tm.Recording.from_arrays(t, each) for each in laps], bandwidth=2).save("both.topo")

@@ -78,3 +78,30 @@ def test_a_parked_vehicle_can_be_drawn(tmp_path):
     figure = plot_recordings([tm.Recording.from_arrays(np.arange(50), np.ones((50, 2)))])
     save_picture(figure, tmp_path / "parked.png")
     assert figure.axes[0].lines[0].get_xydata().tolist() == [[1, 1]]
+
+
+def test_the_vehicles_of_one_table_are_drawn_apart(circle):
+    near, far = circle(30), circle(30, centre=(200, 0))
+    both = np.stack([near.positions, far.positions], axis=1).reshape(-1, 2)
+    table = tm.Recording.from_arrays(near.t.repeat(2), both, ids=np.tile(["a", "b"], len(near)))
+    steps = np.array(plot_recordings([table]).axes[0].collections[0].get_segments())
+    assert len(steps) == len(both) - 2 and abs(steps[:, 1] - steps[:, 0]).max() < 1.1
+
+
+def test_arrows_show_which_aisles_are_one_way(warehouse):
+    (arrows,) = (each for each in plot_model(warehouse).axes[0].collections if hasattr(each, "U"))
+    x, y = arrows.get_offsets().T
+    beside = {aisle: (abs(x - aisle) < 1) & (abs(y % 12 - 6) < 4.5) for aisle in (4, 8, 12)}
+    ways = {aisle: set(np.sign(arrows.V[near])) for aisle, near in beside.items()}
+    assert ways == {4: {1}, 8: {-1}, 12: {1, -1}}
+
+
+def test_forbidden_regions_and_doubts_are_in_the_picture(drive):
+    regions = tm.Forbidden.discs([[100, 70]], 20)
+    model = tm.learn(drive.recording, bandwidth=0.3, forbidden=regions)
+    figure = plot_model(model)
+    assert "forbidden" in legends(figure)
+    assert figure.axes[0].patches[0].get_path().get_extents().extents == pytest.approx(
+        [80, 50, 120, 90]
+    )
+    assert any("named bandwidth is far below" in text.get_text() for text in figure.texts)

@@ -74,11 +74,15 @@ class Chart:
         for box in self.figure.locator("input").all():
             box.set_checked(box.get_attribute("name") == layer)
 
+    def image(self):
+        self.labels("x")
+        return np.array(Image.open(io.BytesIO(self.canvas.screenshot(scale="css"))).convert("RGB"))
+
     def painted(self, colour):
         """The pixels (n, 2) of this colour."""
-        self.labels("x")
-        image = np.array(Image.open(io.BytesIO(self.canvas.screenshot(scale="css"))).convert("RGB"))
-        return np.argwhere(abs(image - getrgb(COLOURS[colour])).max(axis=2) < 2)[:, ::-1] + 0.5
+        return (
+            np.argwhere(abs(self.image() - getrgb(COLOURS[colour])).max(axis=2) < 2)[:, ::-1] + 0.5
+        )
 
     def touch(self, before, after):
         """Fingers that move from some pixels to others."""
@@ -139,11 +143,74 @@ def opened(browser, tmp_path):
         page.close()
 
 
+@pytest.mark.parametrize("device", [DESKTOP, PHONE], ids=["desktop", "phone"])
+def test_the_first_screen_says_how_far_to_trust_the_model(opened, strayed, device):
+    panel = opened(strayed, device).locator("#trust")
+    box, facts = panel.bounding_box(), strayed.info()
+    assert box["y"] + box["height"] < device["viewport"]["height"]
+    passes, coverage, dropped = map(numbers, panel.locator("dd").all_inner_texts())
+    assert passes == [8] and coverage[0] == pytest.approx(100 * facts["held_out_coverage"], abs=0.1)
+    assert dropped[-1] == pytest.approx(100 * facts["trimmed_share"], abs=0.01)
+
+
+def test_sound_laps_raise_no_doubt_and_a_tiny_named_radius_does(opened, drive):
+    sound = tm.learn(drive.recording, min_passes=1)
+    assert opened(sound).inner_text("#trust h2") == "The checks raised no doubt"
+    page = opened(tm.learn(drive.recording, bandwidth=0.3))
+    assert page.inner_text("#trust h2").startswith("Check before use")
+    assert "named bandwidth is far below" in page.inner_text("#trust")
+
+
+def test_doubts_stay_text_and_lead_to_their_place(opened, strayed, monkeypatch):
+    places = strayed.centres[:: len(strayed.centres) // 5][:5]
+    doubts = [{"text": NAME, "position": place.tolist()} for place in places]
+    facts = strayed.info() | {"doubts": [{"text": "anywhere", "position": None}, *doubts]}
+    monkeypatch.setattr(strayed, "info", lambda: facts)
+    page = opened(strayed, PHONE)
+    assert page.inner_text("#trust h2") == "Check before use: 6 doubts"
+    assert NAME in page.inner_text("#trust") and page.locator("img").count() == 0
+    page.tap("text=3 more")
+    page.tap("#trust button >> nth=4")
+    chart = Chart(page, "map")
+    box = chart.canvas.bounding_box()
+    middle = np.array([box["width"], box["height"]]) / 2
+    assert chart.pixel(places[4]) == pytest.approx(middle, abs=2)
+    assert cKDTree(chart.painted("doubts")).query(middle)[0] < 5
+
+
+def test_forbidden_regions_are_drawn_and_named(opened, circle):
+    square = np.array([[-20, -20], [20, -20], [20, 20], [-20, 20]])
+    regions = tm.Forbidden.polygon(square, [square / 2]) + tm.Forbidden.discs([[40, 0]], 5)
+    chart = Chart(opened(tm.learn(circle(60), bandwidth=3, forbidden=regions)), "map")
+    drawn = chart.point(chart.painted("forbidden"))
+    drawn = drawn[(abs(drawn) < 50).all(axis=1)]  # clear of the axes' numbers
+    assert regions.distance(drawn).max() == 0
+    assert len(drawn) * chart.axes()[0, 0] ** 2 == pytest.approx(1200 + 25 * np.pi, rel=0.1)
+    assert chart.read(np.array([15, 0])).startswith("Forbidden")
+    assert chart.read(np.array([0, 0])).startswith("Outside")
+
+
+def test_lanes_are_drawn_and_say_their_passes(opened, warehouse):
+    chart = Chart(opened(warehouse), "map")
+    chart.show_only("lanes")
+    chart.press("Zoom in")
+    aisle = np.array([16, 8])  # northward only
+    lanes = warehouse.route_graph().edges
+    lane = min(lanes, key=lambda lane: np.hypot(*(lane.points - aisle).T).min())
+    point = lane.points[np.hypot(*(lane.points - aisle).T).argmin()]
+    speed, passes, _ = chart.read(point).splitlines()
+    assert speed.endswith("↑") and passes == f"lane of {lane.passes} passes"
+    chart.page.mouse.move(0, 0)
+    x, y = chart.pixel(point).astype(int)
+    assert chart.image()[y, x - 2 : x + 3].min() < 200
+
+
 def test_each_layer_is_drawn_where_the_model_has_it(opened, strayed):
     chart = Chart(opened(strayed), "map")
     chart.show_only("trimmed")
     drawn = chart.point(chart.painted("trimmed"))
-    assert len(drawn) > 50 and cKDTree(strayed.trimmed).query(drawn)[0].max() < 2
+    assert cKDTree(strayed.trimmed).query(drawn)[0].max() < 2
+    assert cKDTree(drawn).query(strayed.trimmed)[0].max() < 2
     assert len(chart.painted("support")) == 0
     chart.show_only("support")
     for zooms in (0, 1):  # zoomed in, the outline leaves the view and comes back
@@ -161,7 +228,8 @@ def test_speed_and_position_anywhere_in_the_support_with_the_flow_hidden(opened,
     chart.show_only("support")
     inner = strayed.centres[strayed.edge_distance(strayed.centres) > 4]
     inner = inner[inner[:, 0] < np.median(inner[:, 0])]  # clear of the buttons
-    for point in inner[:: len(inner) // 5]:
+    for point in inner[np.argsort(inner[:, 1])][:: len(inner) // 3]:
+        chart.press("Show all")  # two taps in a row may be a double tap, which zooms
         speed, metres, degrees = chart.read(point, device).splitlines()
         assert numbers(metres) == pytest.approx(point, abs=2 * chart.axes()[0, 0])
         assert re.fullmatch(r"x \d{6}\.\d\d m, y \d{7}\.\d\d m", metres)
@@ -286,6 +354,6 @@ def test_names_stay_text_and_the_mathematics_waits_to_be_asked_for(opened, stray
     assert page.title() == page.inner_text("h1") == page.inner_text("#facts dd >> nth=0") == NAME
     assert page.locator("img").count() == 0
     assert page.inner_text("#reason") == strayed.reason
-    assert "Betti" not in page.inner_text("details")
+    assert "Betti" not in page.inner_text("body > details")
     page.click("text=The mathematics")
-    assert "Betti numbers, here (1, 1)" in page.inner_text("details")
+    assert "Betti numbers, here (1, 1)" in page.inner_text("body > details")

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from topo_motion import __version__
 from topo_motion.errors import InputError
-from topo_motion.motion.settings import OPTIONS
+from topo_motion.motion.settings import OPTIONS, READING
 
 _EXAMPLE = "Start with `topo-motion demo`, or `topo-motion learn my_bag -o track.topo`."
 
@@ -68,7 +68,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"topo-motion {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for declare in (_demo, _learn, _info, _plot, _report, _evaluate, _rollout, _export, _node):
+    of_models = (_info, _plot, _report, _evaluate, _rollout, _predict, _export)
+    for declare in (_demo, _learn, *of_models, _node):
         about = declare.__doc__
         declare(commands.add_parser(declare.__name__[1:], help=about, description=about))
     return parser
@@ -118,33 +119,38 @@ def _evaluate(command: argparse.ArgumentParser) -> None:
     _add_model(command)
     command.add_argument("recording", metavar="RECORDING", help="A bag or log.")
     _add_json(command)
-    _add_options(command, ("topic", "columns"))
+    _add_options(command, (name for name in READING if name != "dimensions"))
 
 
 def _rollout(command: argparse.ArgumentParser) -> None:
-    """Write trajectories along the learned flow as CSV."""
-    _add_model(command)
-    _add_output(command, "CSV", "By default standard output.", default="-")
+    """Write as CSV how to drive on from a start: with the flow, or to a goal."""
+    _add_states(command, required=False)
     add = command.add_argument
-    add("--start", action="append", type=_point, metavar="X,Y", help="Repeat it for several.")
     add("--count", type=int, metavar="N", help="Paths from each start, or starts to choose (5).")
-    about = "Counter-clockwise from +x; it picks the branch. One for all starts, or one each."
-    add("--heading", action="append", type=float, metavar="DEGREES", help=about)
     add("--duration", type=float, metavar="SECONDS", help="With no other end, a typical lap's.")
     add("--distance", type=float, metavar="METRES", help="Stop after driving this far.")
     add("--goal", type=_point, metavar="X,Y", help="Drive there; at the start it means one lap.")
     add("--goal-tolerance", type=float, metavar="METRES", help="Stop this near the goal.")
-    add("--latlon", action="store_true", help="Starts and goal are latitude,longitude in degrees.")
-    add("--dt", type=float, default=0.1, metavar="SECONDS", help="The longest time step (0.1).")
-    add("--backward", action="store_true", help="Run time backwards.")
-    add("--seed", type=int, metavar="N", help="Draw random samples instead of the mean flow.")
-    add(
-        "--clearance",
-        type=float,
-        default=0.0,
-        metavar="METRES",
-        help="Keep this far from the edge.",
+    add("--goal-speed", type=float, metavar="M/S", help="Arrive no faster; 0 stops at the goal.")
+    add("--goal-heading", type=float, metavar="DEGREES", help="Arrive on the lane that runs so.")
+    about = (
+        "Keep out of a disc X,Y,RADIUS, or the regions of a GeoJSON file or Nav2 map. Repeat it."
     )
+    add("--avoid", action="append", metavar="REGION", help=about)
+    add("--max-acceleration", type=float, metavar="M/S2", help="By default, what was driven.")
+    add("--backward", action="store_true", help="Run time backwards.")
+    add("--seed", type=int, metavar="N", help="Draw random samples instead of the main line.")
+    about = "Keep this far from the edge."
+    add("--clearance", type=float, default=0.0, metavar="METRES", help=about)
+
+
+def _predict(command: argparse.ArgumentParser) -> None:
+    """Write as CSV each way that a vehicle may go, with its probability."""
+    _add_states(command, required=True)
+    add = command.add_argument
+    add("--duration", type=float, default=5.0, metavar="SECONDS", help="How far ahead (5).")
+    add("--seed", type=int, metavar="N", help="Draw random samples instead of a path for each way.")
+    add("--count", type=int, metavar="N", help="Samples from each start, with --seed (1).")
 
 
 def _export(command: argparse.ArgumentParser) -> None:
@@ -171,6 +177,22 @@ def _node(command: argparse.ArgumentParser) -> None:
 
 def _add_model(command: argparse.ArgumentParser) -> None:
     command.add_argument("model", metavar="MODEL", help="A file from `topo-motion learn`.")
+
+
+def _add_states(command: argparse.ArgumentParser, required: bool) -> None:
+    """What `rollout` and `predict` share."""
+    _add_model(command)
+    _add_output(command, "CSV", "By default standard output.", default="-")
+    add = command.add_argument
+    vectors: dict[str, Any] = {"action": "append", "type": _point, "required": required}
+    add("--start", metavar="X,Y", help="Where the vehicle is. Repeat it for several.", **vectors)
+    about = "Its velocity in m/s; 0,0 is at rest. One for all starts, or one each."
+    add("--velocity", metavar="VX,VY", help=about, **vectors)
+    about = "Counter-clockwise from +x; it picks the way with no velocity. One, or one each."
+    add("--heading", action="append", type=float, metavar="DEGREES", help=about)
+    about = "Positions are latitude,longitude in degrees, and velocities are east,north."
+    add("--latlon", action="store_true", help=about)
+    add("--dt", type=float, default=0.1, metavar="SECONDS", help="The longest time step (0.1).")
 
 
 def _add_output(command: argparse.ArgumentParser, name: str, about: str, **more: Any) -> None:

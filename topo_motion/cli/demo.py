@@ -17,7 +17,6 @@ from topo_motion.cli.learn import learn_and_save
 from topo_motion.export.picture import plot_model
 from topo_motion.export.report import write_report
 from topo_motion.export.sheet import save_picture
-from topo_motion.motion.settings import Settings
 from topo_motion.recordings.bag_writing import write_bag
 from topo_motion.recordings.recording import Recording
 from topo_motion.recordings.simulation import DATUM, simulate_drive
@@ -42,7 +41,7 @@ def run(given: Namespace) -> None:
     write_bag(demo.simulate(), bag)
     print(f"Wrote {demo.title} into the bag {bag}")
     print("Learning from it. The very first run also compiles, which takes a while.\n", flush=True)
-    model = learn_and_save([str(bag)], Settings(), str(model_path))
+    model = learn_and_save([str(bag)], {}, str(model_path))
     save_picture(plot_model(model, demo.title), picture)
     write_report(model, page, demo.title)
     print(f"{'Drew':<10} {picture}, and {page} for a browser\n", flush=True)

@@ -8,6 +8,7 @@ from concurrent.futures import Executor
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from topo_motion.cli.arguments import options_in
 from topo_motion.cli.progress import progress_bar
@@ -15,25 +16,24 @@ from topo_motion.errors import InputError
 from topo_motion.export.outputs import check_replaceable
 from topo_motion.model.learning import learn
 from topo_motion.model.motion_model import MotionModel
-from topo_motion.motion.settings import Settings
 
 _MODEL_MARK = '"format": "topo_motion model"'
 _CONNECT_TIMEOUT = 10  # seconds for a scheduler to answer
 
 
 def run(given: Namespace) -> None:
-    learn_and_save(given.inputs, Settings(**options_in(given)), given.output, given.dask)
+    learn_and_save(given.inputs, options_in(given), given.output, given.dask)
 
 
 def learn_and_save(
-    inputs: list[str], settings: Settings, output: str, scheduler: str | None = None
+    inputs: list[str], options: dict[str, Any], output: str, scheduler: str | None = None
 ) -> MotionModel:
     """Also prints the model's summary."""
     check_replaceable(output, _MODEL_MARK, "a model")
     if scheduler:  # its workers have another working folder
         inputs = [str(Path(path).expanduser().absolute()) for path in inputs]
     with _executor(scheduler) as executor, progress_bar() as progress:
-        model = learn(inputs, settings, executor=executor, progress=progress)
+        model = learn(inputs, executor=executor, progress=progress, **options)
     model.save(output)
     print(model.describe(), f"{'Saved':<10} {output}", sep="\n")
     return model

@@ -29,21 +29,22 @@ def run(given: Namespace) -> None:
     if is_archive(first) and len(given.inputs) == 1 and not options:
         figure = plot_model(load(first), title)
     else:
-        figure = _learned_or_as_recorded(as_sources(given.inputs), Settings(**options), title)
+        figure = _learned_or_as_recorded(as_sources(given.inputs), options, title)
     save_picture(figure, output)
     print(f"Wrote {output}")
 
 
-def _learned_or_as_recorded(sources: list, settings: Settings, title: str) -> Any:
+def _learned_or_as_recorded(sources: list, options: dict[str, Any], title: str) -> Any:
     try:
         with progress_bar() as progress:
-            model = learn(sources, settings, progress=progress)
+            model = learn(sources, progress=progress, **options)
     except LearningError as error:
         if any(map(is_archive, sources)):
             raise
         cause = str(error).rsplit("; ", 1)[0]  # its next step may be this very command
         remark = f"This is the driving as recorded, since no model was learned: {cause}."
         print(remark)
+        settings = Settings(**options)
         recordings = [in_frame(as_recording(source, settings), settings) for source in sources]
         recordings = [each.reprojected(recordings[0].projection) for each in recordings]
         return plot_recordings(recordings, title, remark)

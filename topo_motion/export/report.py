@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterable
 from html import escape
 from importlib.resources import files
@@ -24,19 +25,20 @@ from topo_motion.export.scene import (
     radius_label,
 )
 from topo_motion.files import PathLike
-from topo_motion.model.description import drops_in_words
+from topo_motion.model.description import drops_in_words, in_words
 from topo_motion.model.motion_model import MotionModel
 
 _SCRIPTS = ("report_chart.js", "report_map.js", "report_barcode.js")
+_OPEN_DOUBTS = 3  # that fit on a phone's first screen; the rest are folded away
 _NAME_WIDTH = 11  # characters of the first column of `describe`
 
 
 def write_report(model: MotionModel, path: PathLike, title: str = "Motion model") -> None:
     """How far to trust the model, its map, why that radius, and what was read."""
     scene, facts, assets = Scene.of(model), model.info(), files("topo_motion.export")
-    facts = {"passes": None, "held_out_coverage": None, "doubts": [], **facts}
     data = chart_data(scene)
-    summary = [(line[:_NAME_WIDTH], line[_NAME_WIDTH:]) for line in model.describe().splitlines()]
+    lines = in_words(facts | {"doubts": []}).splitlines()  # the doubts are at the top already
+    summary = [(line[:_NAME_WIDTH], line[_NAME_WIDTH:]) for line in lines]
     trusted = facts["held_out_coverage"] is not None and not facts["doubts"]
     page = Template((assets / "report.html").read_text("utf-8")).substitute(
         mark=f"{MARK} {__version__}",
@@ -69,9 +71,10 @@ def _verdict(facts: dict[str, Any]) -> str:
 
 def _evidence(facts: dict[str, Any]) -> list[tuple[str, str]]:
     coverage, trimmed = facts["held_out_coverage"], facts["trimmed_share"]
-    covered = "Unknown: no pass was left out to test it"
+    covered = "Not measured"
     if coverage is not None:
-        covered = f"{coverage:.1%} of a pass that is left out of learning lies in the learned area"
+        share = math.floor(1000 * coverage) / 1000  # never rounded up to 100%
+        covered = f"{share:.1%} of each pass lies in the area learned from the others"
     dropped = [f"Fixes: {drops_in_words(facts['dropped'])}"] if facts["dropped"] else []
     if trimmed:
         dropped.append(f"{trimmed:.2%} of the distance, as rarely driven")
@@ -84,14 +87,18 @@ def _evidence(facts: dict[str, Any]) -> list[tuple[str, str]]:
 
 def _doubts(doubts: list[dict[str, Any]], origin: list[float]) -> str:
     """A numbered list. One with a position has a button, from which the map takes its pin."""
-    items = ""
+    items = []
     for number, doubt in enumerate(doubts, 1):
         button = ""
         if doubt["position"] is not None:
             point = [value - zero for value, zero in zip(doubt["position"], origin, strict=False)]
             button = f' <button value="{number}" data-point="{point}">Show on the map</button>'
-        items += f"<li>{escape(doubt['text'])}{button}</li>\n"
-    return items and f"<ol>\n{items}</ol>"
+        items.append(f'<li value="{number}">{escape(doubt["text"])}.{button}</li>\n')
+    first, rest = "".join(items[:_OPEN_DOUBTS]), "".join(items[_OPEN_DOUBTS:])
+    more = (
+        f"<details><summary>{len(items) - _OPEN_DOUBTS:,} more</summary><ol>{rest}</ol></details>"
+    )
+    return (first and f"<ol>{first}</ol>") + (rest and more)
 
 
 def _definitions(rows: Iterable[tuple[str, str]]) -> str:

@@ -168,7 +168,9 @@ class Chart {
       this.move(1, draggedFrom, pixel);
       draggedFrom = pixel;
     });
-    canvas.addEventListener("mouseleave", () => (this.readout.textContent = ""));
+    canvas.addEventListener("pointerleave", (event) => {
+      if (event.pointerType !== "touch") this.readout.textContent = "";
+    });
     canvas.addEventListener("click", (event) => this.showReadout(this.pixelOf(event))); // a tap too
     canvas.addEventListener("dblclick", (event) => this.move(ZOOM_STEP, this.pixelOf(event)));
     canvas.addEventListener("wheel", (event) => {

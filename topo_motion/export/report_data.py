@@ -13,8 +13,8 @@ from topo_motion.export.scene import COLOURS, RAMP, Scene, visible_bars
 from topo_motion.export.trajectories import decimals
 from topo_motion.model.motion_model import MotionModel
 
-_MAX_POINTS = 150_000  # of a layer; a browser redraws these within a frame or two
-_SAMPLE_SPACING = 0.25  # radii; the speed hardly changes over this
+_MAX_POINTS = 100_000  # of a layer; a browser redraws these within a frame or two
+_SAMPLE_SPACING = 0.5  # radii; the speed hardly changes over this
 _HEADING_SECTORS = 4  # thinning keeps a sample of each, so that a two-way road stays two-way
 _MARGIN = 0.04  # of the map's size, round the driving
 _SHADES = 32  # of speed
@@ -51,11 +51,16 @@ def chart_data(scene: Scene) -> dict[str, Any]:
         "earth": model.projection and _earth(model, origin, 2 * half.max()),
         "rings": lines(scene.rings),
         "forbidden": lines(scene.forbidden),
-        "trajectories": lines(scene.trajectories),
+        "lanes": {
+            "lines": lines([lane.points for lane in scene.lanes]),
+            "passes": [lane.passes for lane in scene.lanes],
+            "thicknesses": _three_figures(scene.thicknesses),
+        },
+        "junctions": columns(scene.junctions),
         "trimmed": columns(trimmed),
         "samples": {
             **columns(model.centres[rows]),
-            "radius": _three_figures(np.full(len(rows), model.bandwidth)),
+            "radius": _three_figures(model.radii[rows]),
             "speed": _three_figures(lengths(flow)),
             "heading": np.round(_headings(flow)).astype(int).tolist(),
         },

@@ -1,6 +1,7 @@
 // The map. Its points are in metres from `data.origin`, and a line is a flat list x, y, x, y, ...
 const MIN_STEP = 0.5; // pixels; shorter steps of a line are merged
 const ARROW_SPACING = 20; // pixels
+const MAX_LANE_WIDTH = 1.5; // pixels, of the busiest
 const DOT_SPACING = 3; // pixels
 const POINTING_DISTANCE = 8; // pixels within which a dot is pointed at
 const DOUBT_RADIUS = 11; // pixels
@@ -54,7 +55,9 @@ class MapChart extends Chart {
     if (shown("forbidden")) draw(this.forbidden, colours.forbidden_edge, 1.5, colours.forbidden);
     if (shown("support")) draw(this.support, colours.edge, 1, colours.support);
     if (shown("samples")) this.drawDots(context, data.samples, colours.samples, 1.5);
-    if (shown("trajectories")) draw(this.pathOf(data.trajectories), colours.trajectories, 1);
+    this.lanes = shown("lanes") ? data.lanes.lines.map((line) => this.pathOf([line])) : [];
+    this.lanes.forEach((path, lane) => draw(path, colours.lanes, MAX_LANE_WIDTH * data.lanes.thicknesses[lane]));
+    if (shown("lanes") && this.scale[0] * data.bandwidth > 1) this.drawDots(context, data.junctions, colours.lanes, 4);
     if (shown("flow")) this.drawFlow(context);
     if (shown("trimmed")) this.drawDots(context, data.trimmed, colours.trimmed, 3);
     if (shown("doubts")) this.drawDoubts(context);
@@ -135,9 +138,13 @@ class MapChart extends Chart {
   }
 
   whatIsAt(point, pixel) {
-    const within = (path) => this.canvas.getContext("2d").isPointInPath(path, ...pixel.map((p) => p * devicePixelRatio));
+    const context = Object.assign(this.canvas.getContext("2d"), { lineWidth: POINTING_DISTANCE });
+    const onCanvas = pixel.map((value) => value * devicePixelRatio);
+    const within = (path) => context.isPointInPath(path, ...onCanvas);
+    const passes = Math.max(...this.lanes.map((path, lane) => context.isPointInStroke(path, ...onCanvas) * data.lanes.passes[lane]));
+    const busiestLane = passes > 0 ? [`lane of ${passes.toLocaleString("en")} pass${passes > 1 ? "es" : ""}`] : [];
     const reach = POINTING_DISTANCE / this.scale[0];
-    if (within(this.support)) return speedsAt(point);
+    if (within(this.support)) return [...speedsAt(point), ...busiestLane];
     if (within(this.forbidden)) return ["Forbidden"];
     if (nearestFirst(data.trimmed, point, () => reach).length) return ["Left out: rarely driven"];
     return ["Outside the learned area"];

@@ -9,8 +9,8 @@ import numpy as np
 
 from topo_motion.arrays import Array, lengths, metres, shape_in_words, weighted_quantile
 from topo_motion.export.forbidden_rings import forbidden_rings
-from topo_motion.export.trajectories import example_paths, lines_of
 from topo_motion.model.motion_model import MotionModel
+from topo_motion.planning.graph import Edge
 from topo_motion.topology.intervals import Barcode
 
 COLOURS = {
@@ -18,7 +18,7 @@ COLOURS = {
     "edge": "#3f7cac",
     "samples": "#8a99a6",
     "trimmed": "#d7301f",
-    "trajectories": "#1b1b1b",
+    "lanes": "#1b1b1b",
     "interval": "#dcebf7",
     "radius": "#1b1b1b",
     "forbidden": "#d9d4cf",
@@ -32,7 +32,7 @@ LABELS = {
     "support": "learned area",
     "samples": "samples",
     "flow": "direction and speed",
-    "trajectories": "example paths",
+    "lanes": "lanes",
     "trimmed": "left out",
     "forbidden": "forbidden",
     "doubts": "doubts",
@@ -44,6 +44,7 @@ _MIN_BAR_RATIO = 1.005  # of its ends; a shorter bar is under a pixel
 _BARCODE_START, _BARCODE_END = 1 / 6, 1.5  # times the radius, and times the last death
 _SPEED_QUANTILES = (0.005, 0.995)  # of the distance driven, at the ends of the colour scale
 _MIN_SPEED_RANGE = 0.1  # of the top speed, so that noise on a steady speed is not coloured
+_MIN_THICKNESS = 0.2  # of the busiest lane's line, at which a rare one is still seen
 _DOT_RADIUS = 0.05  # radii, of a forbidden point
 
 
@@ -53,7 +54,8 @@ class Scene:
     rings: list[Array]
     forbidden: list[Array]  # rings
     doubts: dict[int, Array]  # the position of each that has one, by its number
-    trajectories: list[Array]
+    lanes: tuple[Edge, ...]
+    junctions: Array  # (n, 2), the nodes where lanes fork or merge
     speeds: tuple[float, float]  # the ends of the colour scale
     width: float  # of a typical part of the support
 
@@ -63,17 +65,19 @@ class Scene:
         slow, fast = (
             weighted_quantile(speeds, model.weights * speeds, q) for q in _SPEED_QUANTILES
         )
-        lines = lines_of(example_paths(model))
-        width = 2 * float(np.quantile(model.edge_distance(some_of(model.centres)), 0.9))
-        regions = getattr(model, "forbidden", None)
+        graph = model.route_graph()
+        ends = np.array([(lane.start, lane.end) for lane in graph.edges], int)
+        junctions = graph.nodes[np.bincount(ends.ravel(), minlength=len(graph.nodes)) > 2, :2]
+        width = _typical_width(graph.edges) if graph.edges else 2 * model.bandwidth
+        regions = model.forbidden
         forbidden = forbidden_rings(regions, _DOT_RADIUS * model.bandwidth) if regions else []
         doubts = {
             number: np.array(doubt["position"][:2])
-            for number, doubt in enumerate(model.info().get("doubts", []), 1)
+            for number, doubt in enumerate(model.info()["doubts"], 1)
             if doubt["position"] is not None
         }
         slow = min(slow, (1 - _MIN_SPEED_RANGE) * fast)
-        return cls(model, rings, forbidden, doubts, lines, (slow, fast), width)
+        return cls(model, rings, forbidden, doubts, graph.edges, junctions, (slow, fast), width)
 
     @property
     def layers(self) -> list[str]:
@@ -84,6 +88,12 @@ class Scene:
             "doubts": len(self.doubts),
         }
         return [layer for layer in LABELS if optional.get(layer, True)]
+
+    @property
+    def thicknesses(self) -> Array:
+        """The thickness of each lane's line, by its passes, as a share of the busiest's."""
+        passes = np.log1p([lane.passes for lane in self.lanes])
+        return np.maximum((passes / passes.max(initial=np.log(2))) ** 2, _MIN_THICKNESS)
 
     @property
     def bounds(self) -> Array:
@@ -113,6 +123,12 @@ class Bars(NamedTuple):
     label: str
     rows: Array
     spans: Array  # (n, 2)
+
+
+def _typical_width(lanes: tuple[Edge, ...]) -> float:
+    """The median over the distance driven."""
+    driven = [lane.passes * lengths(np.diff(lane.points, axis=0)).sum() for lane in lanes]
+    return weighted_quantile(np.array([lane.width for lane in lanes]), np.array(driven), 0.5)
 
 
 def some_of(rows: Array, limit: int = 2000) -> Array:

@@ -34,7 +34,8 @@ _BARCODE_CAPTION = (
     "radius (m). Each bar is a piece or a loop of the area, over the radii at which it exists."
 )
 _WIDTH, _HEIGHT, _DPI = 12.3, 9.3, 130  # inches, without remarks; it fills a laptop's screen
-_REMARK_COLUMNS, _REMARK_PITCH = 150, 0.19  # characters in a line of remarks, and its inches
+_REMARK_COLUMNS, _REMARK_PITCH = 160, 0.19  # characters in a line of remarks, and its inches
+_MAX_TICKS = 7  # on an axis of the map; each has room for seven digits
 _MAP_PADDING = 1.1  # the map's size over that of the driving
 # Left, bottom, width and height in inches. A layout engine would draw everything twice.
 _PANELS = {
@@ -73,6 +74,10 @@ class Sheet:
         axes = self.panels["map"]
         _look_at(axes, self.centre, self.sides)
         axes.ticklabel_format(style="plain", useOffset=False)
+        axes.tick_params(axis="y", labelrotation=90)  # a northing would run off the page
+        axes.locator_params(nbins=_MAX_TICKS)
+        for label in axes.get_yticklabels():
+            label.set_verticalalignment("center")
         axes.set(**dict(zip(("xlabel", "ylabel"), axis_names(on_earth), strict=True)))
         _legend(axes, keys)
         self.figure.colorbar(self.colours, cax=axes.inset_axes([1.015, 0, 0.022, 1]), label=unit)

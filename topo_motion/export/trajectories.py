@@ -39,15 +39,20 @@ def lines_of(paths: Paths) -> list[Array]:
     return [path[:length, :2] for path, length in zip(paths.positions, paths.lengths, strict=True)]
 
 
-def paths_as_csv(model: MotionModel, paths: Paths) -> Iterator[str]:
-    """A header, then a row for each point of each path, in pieces of text."""
+def paths_as_csv(model: MotionModel, paths: Paths, **last: Array) -> Iterator[str]:
+    """A header, then a row for each point of each path, in pieces of text.
+
+    The `last` columns have one number for each path.
+    """
     axes = [*"xyz", *(f"x{axis}" for axis in range(4, model.dimension + 1))][: model.dimension]
     on_earth = ["lat", "lon"] if model.projection else []
-    yield ",".join(["path", "status", "t", *axes, *(f"v{axis}" for axis in axes), *on_earth]) + "\n"
+    names = ["path", "status", "t", *axes, *(f"v{axis}" for axis in axes), *on_earth, *last]
+    yield ",".join(names) + "\n"
     numbers = ",%.9g" + f",%.{decimals(model)}f" * 2 * len(axes)
-    numbers += f",%.{decimals(model) + DEGREE_DECIMALS}f" * len(on_earth) + "\n"
+    numbers += f",%.{decimals(model) + DEGREE_DECIMALS}f" * len(on_earth)
     for number, length in enumerate(paths.lengths):
         row = f"{number},{Status(paths.status[number]).name}{numbers}"
+        row += "".join(f",{column[number]:.9g}" for column in last.values()) + "\n"
         for first in range(0, length, _ROWS_AT_ONCE):
             rows = slice(first, min(first + _ROWS_AT_ONCE, length))
             columns = [paths.t[rows], paths.positions[number, rows], paths.velocities[number, rows]]

@@ -30,7 +30,8 @@ _AISLE_PITCH, _BLOCK_LENGTH, _AISLE_WIDTH = 4.0, 12.0, 2.0
 _DOCK_DEPTH, _GATE_LENGTH, _STAGING_WIDTH = 3.5, 3.0, 7.0
 # A typical goods robot, in SI units.
 _TOP_SPEED, _REVERSING_SPEED, _ACCELERATION, _LATERAL_ACCELERATION = 1.5, 0.4, 0.6, 0.5
-_CORNER_ROUNDING = 0.7  # metres along the path over which it is smoothed
+# Metres along a path over which it is smoothed. It varies, so a junction is driven all over.
+_CORNER_ROUNDING = (0.3, 0.7)
 _WANDER, _WANDER_LENGTH = 0.08, 6.0  # metres off the lane, and metres driven until that changes
 _PAUSE = 3.0  # seconds at a rack or a dock, or to turn on the spot
 _STEP = 0.05  # metres between the points of a path
@@ -126,8 +127,8 @@ def simulate_warehouse(
         raise LimitError("that is too much driving at once; simulate fewer missions at a time")
 
     paths, speeds, clocks, start = [], [], [], 0.0
-    for leg in _legs(warehouse, missions, rng):
-        path, speed, clock = _driven(leg)
+    for leg in list(_legs(warehouse, missions, rng)):
+        path, speed, clock = _driven(leg, rng.uniform(*_CORNER_ROUNDING))
         paths.append(path)
         speeds.append(speed)
         clocks.append(start + clock)
@@ -204,14 +205,14 @@ def _across(box: Array, entry: Array, rng: np.random.Generator) -> Array:
     return waypoints if entry[1] == box[0, 1] else waypoints[::-1]
 
 
-def _driven(leg: _Leg) -> tuple[Array, Array, Array]:
+def _driven(leg: _Leg, rounding: float) -> tuple[Array, Array, Array]:
     """Points (n, 2) along the leg with its corners rounded, and the speed and time at each."""
     from scipy.ndimage import gaussian_filter1d
 
     path = _resampled(leg.corners)
     # Extended straight on, so that smoothing leaves the ends where they are.
     extended = np.pad(path, [(len(path), len(path)), (0, 0)], "reflect", reflect_type="odd")
-    smooth = gaussian_filter1d(extended, _CORNER_ROUNDING / _STEP, axis=0)
+    smooth = gaussian_filter1d(extended, rounding / _STEP, axis=0)
     path = _resampled(smooth[len(path) : -len(path)])
     step = distance_along(path)[-1] / (len(path) - 1)
     curvatures = tangents_and_curvatures(path, step)[1]
