@@ -19,6 +19,9 @@
     # Learning. Empty takes the loaded model's setting, or else the default.
     bandwidth: ""              # auto, top, min, mid, max, or metres
     betti: ""                  # components and loops, as in [1, 1] or "1,>=1"; empty infers them
+    coverage: ""               # the share of new passes that the support is to cover, as in 0.98
+    min_passes: ""             # a place that was passed less often is left out
+    forget_after: ""           # days before the newest driving after which older driving is dropped
     kernel: ""                 # truncated_gaussian, uniform, conic or epanechnikov
     dimensions: ""             # 2 or 3
     forbidden: ""              # a GeoJSON file or Nav2 map, or a list, that the support must not touch

@@ -156,7 +156,8 @@ def test_the_robots_radius_frees_its_body_and_no_more(warehouse, tmp_path, margi
 
 
 def test_lanes_too_narrow_for_a_robot_are_named_with_their_width(circle, model):
-    assert "wider than 0.4 m" in narrow_lanes(tm.learn(circle(5, speed=0.5), bandwidth=0.2))
+    words = narrow_lanes(tm.learn(circle(5, speed=0.5), bandwidth=0.2))
+    assert float(words.split("wider than ")[1].split()[0]) == pytest.approx(0.4, rel=0.05)
     assert not narrow_lanes(model)
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from topo_motion.model.learning import learn
 from topo_motion.recordings.simulation import simulate_drive
+from topo_motion.recordings.warehouse import simulate_warehouse
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 if os.environ.get("ROS_DISTRO") == "humble":
@@ -33,6 +34,13 @@ def model(drive):
 def model_file(model, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "track.topo"
     model.save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def warehouse_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "warehouse.topo"
+    learn(simulate_warehouse(100)).save(path)
     return path
 
 

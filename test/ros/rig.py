@@ -1,14 +1,18 @@
 """A running node, with what a test needs to drive it. Importing this skips without rclpy."""
 
 import math
+from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 pytest.importorskip("rclpy", reason="rclpy is missing; scripts/test installs it")
 
+from action_msgs.msg import GoalStatus
 from geometry_msgs.msg import PoseStamped, TransformStamped
 from rcl_interfaces.srv import GetParameters, SetParameters
+from rclpy.action import ActionClient
 from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import NavSatFix
@@ -20,11 +24,13 @@ from topo_motion.ros.remote import RemoteNode, path_table
 
 OK, WARN, ERROR = b"\x00", b"\x01", b"\x02"
 EPOCH = 1000.0
+CONFIG = Path(__file__).parents[2] / "config"
 
 
 class Rig(RemoteNode):
     def __init__(self, log_path, **parameters):
         self._log_path, self._publishers, self.sent = log_path, {}, 0
+        self._planner = None
         with log_path.open("wb") as log:
             super().__init__(log, **{"auto_learn": False, **parameters})
 
@@ -59,6 +65,25 @@ class Rig(RemoteNode):
             self.until(self._publishers[topic].get_subscription_count)
             self.handshake()
         return self._publishers[topic]
+
+    def compute_path(self, goal, start=None):
+        """The result of Nav2's action, called by the name in the shipped behaviour tree."""
+        from nav2_msgs.action import ComputePathToPose
+
+        if self._planner is None:
+            call = ElementTree.parse(CONFIG / "nav2_tree.xml").find(".//ComputePathToPose")
+            self._planner = ActionClient(self.node, ComputePathToPose, call.get("server_name"))
+            self.until(self._planner.server_is_ready)
+            self.handshake()
+        request = ComputePathToPose.Goal(goal=goal, start=start or goal, use_start=bool(start))
+        handle = self.until(self._planner.send_goal_async(request).result)
+        reply = self.until(handle.get_result_async().result)
+        failed = bool(reply.result.error_code)
+        assert reply.status == (
+            GoalStatus.STATUS_ABORTED if failed else GoalStatus.STATUS_SUCCEEDED
+        )
+        assert failed != bool(reply.result.path.poses)
+        return reply.result
 
     def send_tf(self, *links, static=False):
         """Publish one message of `links`, and wait until the node has had time to take it."""

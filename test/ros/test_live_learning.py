@@ -46,7 +46,13 @@ def test_fixes_give_the_model_that_a_log_of_them_would(start, drive, model, tmp_
     assert rig.trigger("save").success
     live = load(tmp_path / "live.topo")
     assert live.betti == model.betti
-    assert live.bandwidth == pytest.approx(model.bandwidth, rel=0.2)
+    assert live.bandwidth == pytest.approx(model.bandwidth, rel=0.03)
+    assert live.summary.distance == pytest.approx(model.summary.distance, rel=1e-3)
+    probes = drive.positions + np.random.default_rng(0).normal(0, 4, drive.positions.shape)
+    inside = live.contains(probes), model.contains(probes)
+    assert np.mean(inside[0] == inside[1]) > 0.99
+    error = np.linalg.norm(live.velocity(probes) - model.velocity(probes), axis=1)
+    assert np.median(error[inside[0] & inside[1]]) < 0.005 * model.typical_speed
     assert live.contains(drive.positions).mean() > 0.98
     assert rig.status("samples")["dropped: no fix"] == "6"
     lap = points(rig.plan((90, 0), (90, 0)))

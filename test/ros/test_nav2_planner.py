@@ -1,25 +1,20 @@
 """ComputePathToPose and the filters' settings, as Nav2 calls and reads them."""
 
 import math
-from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 import yaml
-from ros.rig import cells_under, densely, length, link, points, pose
+from ros.rig import CONFIG, Rig, cells_under, densely, length, link, points, pose
 
 # isort: split
-from action_msgs.msg import GoalStatus
 from nav_msgs.msg import OccupancyGrid
-from rclpy.action import ActionClient
 
 from topo_motion.model.learning import learn
 from topo_motion.recordings.recording import Recording
 
 nav2 = pytest.importorskip("nav2_msgs.action", reason="scripts/test builds nav2_msgs")
-Compute, Codes = nav2.ComputePathToPose, nav2.ComputePathToPose.Result
-CONFIG = Path(__file__).parents[2] / "config"
+Codes = nav2.ComputePathToPose.Result
 RADIUS = 5.0
 
 
@@ -38,29 +33,11 @@ def ring(tmp_path_factory):
 @pytest.fixture(scope="module")
 def rig(ring, tmp_path_factory):
     """With the parameters that are shipped for Nav2."""
-    from ros.rig import Rig
-
     shipped = yaml.safe_load((CONFIG / "nav2_params.yaml").read_text())
     parameters = shipped["/**/topo_motion"]["ros__parameters"]
     log = tmp_path_factory.mktemp("log") / "node.log"
     with Rig(log, model_path=ring, sensor_timeout=60, **parameters) as rig:
         yield rig
-
-
-def compute(rig, goal, start=None):
-    """By the name in the shipped behaviour tree."""
-    if not hasattr(rig, "planner"):
-        name = ElementTree.parse(CONFIG / "nav2_tree.xml").find(".//ComputePathToPose")
-        rig.planner = ActionClient(rig.node, Compute, name.get("server_name"))
-        rig.until(rig.planner.server_is_ready)
-        rig.handshake()
-    request = Compute.Goal(goal=goal, start=start or pose((0, 0)), use_start=start is not None)
-    handle = rig.until(rig.planner.send_goal_async(request).result)
-    reply = rig.until(handle.get_result_async().result)
-    failed = reply.result.error_code != Codes.NONE
-    assert reply.status == (GoalStatus.STATUS_ABORTED if failed else GoalStatus.STATUS_SUCCEEDED)
-    assert failed != bool(reply.result.path.poses)
-    return reply.result
 
 
 def place_robot(rig, angle, yaw=None):
@@ -72,7 +49,7 @@ def place_robot(rig, angle, yaw=None):
 def test_a_goal_behind_the_robot_is_reached_the_right_way_round(rig, yaw):
     place_robot(rig, 0.0, yaw)
     goal = pose(on_ring(-1.0), 2.0 if yaw else 1.0)
-    path = compute(rig, goal).path
+    path = rig.compute_path(goal).path
     xy = points(path)
     assert length(xy) == pytest.approx(RADIUS * (2 * math.pi - 1), rel=0.02)
     assert np.abs(xy[[0, -1]] - [on_ring(0), on_ring(-1)]).max() < 0.05
@@ -87,7 +64,7 @@ def test_a_lap_ends_short_and_replanning_starts_no_second_one(rig):
     goal, left = pose(on_ring(1.0)), []
     for angle in (1.0, 1.01, 3.0, 6.0, 0.85, 0.9):
         place_robot(rig, angle)
-        xy = points(compute(rig, goal).path)
+        xy = points(rig.compute_path(goal).path)
         assert np.linalg.norm(xy[-1] - on_ring(1.0)) == pytest.approx(0.55, abs=0.06)
         left.append(length(xy))
     assert left[0] == pytest.approx(2 * math.pi * RADIUS - 0.5, rel=0.02)
@@ -99,7 +76,7 @@ def test_a_robot_just_past_its_goal_is_not_sent_round_again(rig):
     goal = pose(on_ring(2.0))
     for angle in (1.5, 2.02):
         place_robot(rig, angle)
-        assert length(points(compute(rig, goal).path)) < 3
+        assert length(points(rig.compute_path(goal).path)) < 3
 
 
 @pytest.mark.parametrize(
@@ -114,15 +91,15 @@ def test_a_robot_just_past_its_goal_is_not_sent_round_again(rig):
     ],
 )
 def test_a_failure_has_nav2s_code_and_the_cause(rig, start, goal, code):
-    result = compute(rig, goal, start)
+    result = rig.compute_path(goal, start)
     assert result.error_code == getattr(Codes, code)
     assert result.error_msg in rig.log.splitlines()[-1]
 
 
 def test_without_tf_or_with_an_origin_of_our_own_there_is_no_path(start, ring, drive, tmp_path):
-    assert compute(start(model_path=ring), pose(on_ring(1))).error_code == Codes.TF_ERROR
+    assert start(model_path=ring).compute_path(pose(on_ring(1))).error_code == Codes.TF_ERROR
     learn(drive.recording).save(tmp_path / "gps.topo")
-    result = compute(start(model_path=tmp_path / "gps.topo"), pose((90, 0)), pose((0, 0)))
+    result = start(model_path=tmp_path / "gps.topo").compute_path(pose((90, 0)), pose((0, 0)))
     assert (result.error_code, "set datum" in result.error_msg) == (Codes.TF_ERROR, True)
 
 

@@ -116,6 +116,30 @@ def test_a_reset_keeps_the_forbidden_regions(start, ring, tmp_path):
     assert not load(tmp_path / "ring.topo").contains([[0, edge + 0.01]])
 
 
+def test_regions_outlive_their_file(start, ring, tmp_path):
+    t, circle, edge = ring
+    write_obstacle(tmp_path / "walls.geojson", 0, edge)
+    learn(Recording.from_arrays(t, circle), forbidden=tmp_path / "walls.geojson").save(
+        tmp_path / "a"
+    )
+    (tmp_path / "walls.geojson").unlink()
+    rig = start(model_path=tmp_path / "a", robot_radius=1.0)
+    assert rig.trigger("learn").success
+    assert is_occupied(rig, np.array([[0, edge + 0.5]]))
+    assert not is_occupied(rig, np.array([[0, -edge - 0.5]]))
+
+
+def test_a_region_that_was_taken_out_of_its_file_opens(start, ring, tmp_path):
+    t, circle, _ = ring
+    on_the_lane = write_obstacle(tmp_path / "walls.geojson", 0, 39.5)
+    learn(Recording.from_arrays(t, circle), forbidden=tmp_path / "walls.geojson").save(
+        tmp_path / "a"
+    )
+    assert not load(tmp_path / "a").contains(on_the_lane)
+    write_obstacle(tmp_path / "walls.geojson", 500, 500)
+    assert not is_occupied(start(model_path=tmp_path / "a"), on_the_lane)
+
+
 def test_two_nodes_on_one_path_lose_no_driving(start, model, model_file, drive, tmp_path):
     path = Path(shutil.copy(model_file, tmp_path))
     rigs, t = [start(model_path=path) for _ in range(2)], drive.recording.t[THREE_LAPS]

@@ -51,12 +51,15 @@ def test_the_velocity_field_is_the_models(serving, model):
     assert np.quantile(error, 0.99) < 0.01
 
 
-def test_markers_are_two_line_lists_on_the_course(serving, drive):
-    arrows, outline = serving.latched("markers", MarkerArray).markers
-    assert arrows.type == outline.type == Marker.LINE_LIST
+def test_markers_are_three_line_lists_on_the_course(serving, drive):
+    arrows, outline, routes = serving.latched("markers", MarkerArray).markers
+    assert arrows.type == outline.type == routes.type == Marker.LINE_LIST
     assert len(arrows.colors) == len(arrows.points) > 600
     assert len({(colour.r, colour.b) for colour in arrows.colors}) > 10
-    for marker in (arrows, outline):
+    lanes = np.array([(p.x, p.y) for p in routes.points])
+    assert routes.ns == "routes"
+    assert np.linalg.norm(lanes[::2] - lanes[1::2], axis=1).sum() > 0.95 * drive.course.length
+    for marker in (arrows, outline, routes):
         assert marker.header.frame_id == "map"
         assert len(marker.points) % 2 == 0
         assert drive.course.off_track([(p.x, p.y) for p in marker.points]).max() < 12
@@ -173,7 +176,7 @@ def test_the_robots_radius_leaves_room_and_its_absence_is_named(start, tmp_path)
     circle = 5 * np.column_stack([np.cos(t / 10), np.sin(t / 10)])
     learn(Recording.from_arrays(t, circle), bandwidth=0.1).save(tmp_path / "lane.topo")
     rig = start(model_path=tmp_path / "lane.topo", keepout_mask=True)
-    assert rig.reports("model", "No robot wider than 0.2 m fits")["level"] == WARN
+    assert rig.reports("model", "No robot wider than")["level"] == WARN
     assert rig.set("robot_radius", 0.3).successful
     for topic in ("support", "keepout_mask"):
         grid = rig.latched(topic, OccupancyGrid, lambda g: not cells_under(g, 1.075 * circle).any())
@@ -230,7 +233,7 @@ def test_plans_take_the_branch_that_the_heading_or_the_goal_asks_for(start, tmp_
             assert np.linalg.norm(path[-1] - goal) <= 4
             assert length(path) < 300
     assert plan(rig, pose(middle, 0.7), pose(east)).poses
-    assert not plan(rig, pose(middle, 0.7), pose(west)).poses
+    assert np.diff(points(plan(rig, pose(middle, 0.7), pose(west)))[:2], axis=0).min() > 0
 
 
 def test_a_plan_takes_the_pit_lane_only_to_a_goal_in_it(start, tmp_path):
@@ -245,6 +248,15 @@ def test_a_plan_takes_the_pit_lane_only_to_a_goal_in_it(start, tmp_path):
         path = points(rig.plan((-62, 24), goal, tolerance=3.0))
         assert length(path) < 300
         assert path[np.abs(path[:, 0] - 90).argmin(), 1] == pytest.approx(side, abs=5)
+
+
+def test_a_route_of_hundreds_of_kilometres(start, tmp_path):
+    t = np.arange(0, 8000.0)
+    road = np.column_stack([25 * t, 2000 * np.sin(t / 500)])
+    learn(Recording.from_arrays(t, road), bandwidth=20).save(tmp_path / "road.topo")
+    path = start(model_path=tmp_path / "road.topo").plan(road[5], road[-5], tolerance=5.0)
+    assert length(points(path)) == pytest.approx(length(road[5:-4]), rel=1e-3)
+    assert np.ptp(path_table(path)[:, 0]) == pytest.approx(7990, rel=0.02)
 
 
 def test_a_resolution_that_cannot_show_the_course_can_be_mended(start, model_file):

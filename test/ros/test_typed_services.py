@@ -20,7 +20,8 @@ def rows(values, *shape):
 
 
 def test_the_statuses_are_the_librarys(typed):
-    assert all(getattr(typed.Integrate.Response, status.name) == status for status in Status)
+    for service in (typed.Integrate, typed.Predict):
+        assert all(getattr(service.Response, status.name) == status for status in Status)
 
 
 @pytest.mark.parametrize(
@@ -32,6 +33,14 @@ def test_the_statuses_are_the_librarys(typed):
         ({"duration": 9.0, "sample": True, "seed": 0}, {"duration": 9.0, "seed": 0}),
         ({"duration": 9.0, "clearance": 1.0}, {"duration": 9.0, "clearance": 1.0}),
         ({"goals": [270.0, 0.0], "goal_tolerance": 4.0}, {"goal": (270, 0), "goal_tolerance": 4}),
+        (
+            {"velocities": [0.0, 0.0], "duration": 9.0, "max_acceleration": 2.0},
+            {"velocities": [(0, 0)], "duration": 9.0, "max_acceleration": 2.0},
+        ),
+        (
+            {"goals": [270.0, 0.0], "goal_speed": 0.0, "goal_headings": [1.0, 0.0]},
+            {"goal": (270, 0), "goal_speed": 0.0, "goal_heading": (1, 0)},
+        ),
     ],
 )
 def test_integrate_is_the_models_rollout(serving, typed, model, drive, fields, arguments):
@@ -42,12 +51,20 @@ def test_integrate_is_the_models_rollout(serving, typed, model, drive, fields, a
     assert (reply.error_code, reply.frame_id) == (reply.SUCCESS, "map")
     assert list(reply.status) == list(expected.status)
     assert reply.status[-1] == reply.START_OUTSIDE
+    assert reply.misses[-1] == pytest.approx(-model.edge_distance(starts[-1:])[0])
+    assert reply.message == f"path 10: {expected.explain(10)}"
     assert set(reply.status[:-1]) <= {reply.OK, reply.REACHED_GOAL}
     assert list(reply.lengths) == list(expected.lengths)
     np.testing.assert_allclose(reply.t, expected.t)
     np.testing.assert_allclose(rows(reply.positions, 11, -1), expected.positions, atol=1e-6)
     np.testing.assert_allclose(rows(reply.velocities, 11, -1), expected.velocities, atol=1e-6)
     assert model.contains(densely(rows(reply.positions, 11, -1)[:-1])).all()
+
+
+def test_a_vehicle_against_the_flow_is_told_so(serving, typed, drive):
+    state = {"starts": drive.positions[50].tolist(), "velocities": (-drive.velocities[50]).tolist()}
+    reply = serving.call("integrate", typed.Integrate, duration=3.0, **state)
+    assert list(reply.status) == [reply.AGAINST_FLOW]
 
 
 def test_query_is_the_models_answer(serving, typed, model, drive):
@@ -71,6 +88,9 @@ def test_query_is_the_models_answer(serving, typed, model, drive):
         ({"headings": [1.0, 0.0] * 3}, "INVALID_REQUEST", "headings"),
         ({"duration": 0.0}, "INVALID_REQUEST", "duration"),
         ({"duration": math.nan}, "INVALID_REQUEST", "duration"),
+        ({"velocities": [1.0]}, "INVALID_REQUEST", "velocities"),
+        ({"max_acceleration": -1.0}, "INVALID_REQUEST", "max_acceleration"),
+        ({"goal_speed": math.nan}, "INVALID_REQUEST", "goal_speed"),
         ({"dt": 0.0}, "INVALID_REQUEST", "dt"),
         ({"frame_id": "odom"}, "WRONG_FRAME", "'map'"),
         ({"duration": 1e6}, "TOO_LARGE", "2,000,000"),
@@ -92,9 +112,10 @@ def test_an_oversized_query_is_refused_with_the_limit(serving, typed):
     assert "1,000,000" in reply.message
 
 
-def test_without_a_model_both_say_so(start, typed):
+def test_without_a_model_they_say_so(start, typed):
     rig = start()
-    for name, kind in (("integrate", typed.Integrate), ("query", typed.Query)):
+    for name in ("integrate", "predict", "query"):
+        kind = getattr(typed, name.title())
         assert rig.call(name, kind).error_code == kind.Response.NO_MODEL
 
 

@@ -14,12 +14,14 @@ from topo_motion.planning.laps import Lap
 
 def run(given: Namespace) -> None:
     lap_files = [path for path in (given.centerline, given.raceline, given.waypoints) if path]
-    if not (given.nav2 or given.geojson or lap_files):
+    if not (given.nav2 or given.route_graph or given.geojson or lap_files):
         raise InputError(
-            "nothing to export; name --nav2, --geojson, --centerline, --raceline or --waypoints"
+            "nothing to export; name --nav2, --route-graph, --geojson, --centerline, --raceline "
+            "or --waypoints"
         )
     for option in ("resolution", "margin", "robot_radius", "max_speed"):
-        if not given.nav2 and getattr(given, option) is not None:
+        is_used = given.nav2 or (given.route_graph and option == "max_speed")
+        if not is_used and getattr(given, option) is not None:
             name = option.replace("_", "-")
             raise InputError(f"--{name} bears only on Nav2's files; add --nav2 FOLDER")
     model = load(given.model)
@@ -30,6 +32,11 @@ def run(given: Namespace) -> None:
         print(f"Wrote {given.geojson}")
     if given.nav2:
         _export_nav2(model, given)
+    if given.route_graph:
+        from topo_motion.export.route_graph import write_route_graph
+
+        for file in write_route_graph(model, given.route_graph, given.max_speed):
+            print(f"Wrote {file}")
     if lap_files:
         _export_lap(model.typical_lap(), given, lap_files)
 

@@ -58,12 +58,18 @@ def speed_limits(model: MotionModel, grid: Grid, max_speed: float | None) -> tup
     That is `max_speed`, or else the highest limit. Each limit is the mean of |V| over the distance
     driven there: opposed flows cancel in E(V|P), and a mean over time is near zero at a stop.
     """
+    from scipy.spatial import cKDTree
+
     driven = lengths(model.velocities)
     distances = model.weights * driven
     samples = np.column_stack([model.centres[:, :2], driven])[distances > 0]
     mixture = Mixture(samples, distances[distances > 0], model.bandwidth, model.settings.kernel)
     free = np.nonzero(grid.data == FREE)
-    speeds = mixture.conditional_mean(grid.centres(*free))[:, 0]
+    cells = grid.centres(*free)
+    speeds = mixture.conditional_mean(cells)[:, 0]
+    # Where the radius is above the typical one, and in the room for the body, the nearest counts.
+    nearest = cKDTree(samples[:, :2]).query(cells[speeds == 0])[1]
+    speeds[speeds == 0] = mixture.conditional_mean(samples[:, :2])[nearest, 0]
     fastest = float(speeds.max(initial=0) or driven.max())
     top = fastest if max_speed is None else positive(max_speed, "max_speed")
     returning = weighted_quantile(driven, distances, _SLOW_QUANTILE)
@@ -73,7 +79,7 @@ def speed_limits(model: MotionModel, grid: Grid, max_speed: float | None) -> tup
         return np.clip(np.rint(100 * np.maximum(speed, creep) / top), 1, 100)  # 0 is no limit
 
     data = np.full_like(grid.data, percent(returning))
-    data[free] = percent(np.where(speeds > 0, speeds, returning))
+    data[free] = percent(speeds)
     return replace(grid, data=data), top
 
 
@@ -138,7 +144,9 @@ def _grown(model: MotionModel, resolution: float | None, growth: float) -> Grid:
     data = np.full((int(height), int(width)), OCCUPIED, np.int8)
     grid = Grid(data, (float(low[0] * step), float(low[1] * step)), step)
     data[_within(Forbidden(edges, np.zeros(len(edges))), grid, reach)] = FREE
-    return grid
+    if model.forbidden is None:
+        return grid
+    return replace(occupying(grid, model.forbidden), clearance=2 * _HALF_DIAGONAL * step)
 
 
 def _edges(model: MotionModel) -> Array:

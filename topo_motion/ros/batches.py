@@ -1,4 +1,4 @@
-"""The answers to ~/integrate and ~/query, from one served model."""
+"""The answers to ~/integrate, ~/predict and ~/query, from one served model."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from topo_motion.arrays import Array
 from topo_motion.errors import InputError, LimitError
-from topo_motion.planning.paths import Paths
+from topo_motion.planning.paths import Branches, Paths, Status
 from topo_motion.ros.conversions import flat
 from topo_motion.ros.served import Served
 from topo_motion.ros.transforms import Transform
@@ -55,6 +55,11 @@ class Batch:
 
     def write_paths(self, paths: Paths, response: Any) -> None:
         response.status, response.lengths = flat(paths.status, "B"), flat(paths.lengths, "I")
+        response.misses = flat(
+            np.zeros(len(paths.status)) if paths.misses is None else paths.misses
+        )
+        if len(failed := np.flatnonzero(paths.status > Status.END_OF_PATH)):
+            response.message = f"path {failed[0]}: {paths.explain(failed[0])}"
         response.t = flat(paths.t)
         response.positions = self.flat_points(paths.positions)
         response.velocities = self.flat_vectors(paths.velocities)
@@ -66,9 +71,14 @@ def integrate(batch: Batch, response: Any) -> None:
         batch.points("starts"),
         request.duration or None,
         request.dt,
+        velocities=batch.optional_vectors("velocities"),
         headings=batch.optional_vectors("headings"),
         distance=request.distance or None,
         goal=batch.points("goals") if request.goals else None,
+        goal_heading=batch.optional_vectors("goal_headings"),
+        goal_speed=None if request.goal_speed < 0 else request.goal_speed,
+        avoid=batch.served.closed,
+        max_acceleration=request.max_acceleration or None,
         goal_tolerance=request.goal_tolerance or None,
         backward=request.backward,
         seed=request.seed if request.sample else None,
@@ -79,14 +89,33 @@ def integrate(batch: Batch, response: Any) -> None:
     batch.write_paths(paths, response)
 
 
+def predict(batch: Batch, response: Any) -> None:
+    request, model = batch.request, batch.served.model
+    asked = batch.points("positions"), batch.vectors("velocities"), request.duration, request.dt
+    headings = batch.optional_vectors("headings")
+    if request.sample:
+        paths = model.predict(*asked, headings=headings, seed=request.seed, most_points=MAX_POINTS)
+        branches = Branches(np.arange(len(paths.status)), np.ones(len(paths.status)), paths)
+    else:
+        branches = model.branches(*asked, headings=headings, most_points=MAX_POINTS)
+    response.objects = flat(branches.vehicles, "I")
+    response.probabilities = flat(branches.probabilities)
+    batch.write_paths(batch.served.stopped_at_closed(branches.paths), response)
+
+
 def query(batch: Batch, response: Any) -> None:
     model, points = batch.served.model, batch.points("positions")
     if len(points) > MAX_QUERIES:
         raise LimitError(
             f"{len(points):,} positions are over the limit of {MAX_QUERIES:,}; send fewer"
         )
-    response.status = flat(np.where(model.contains(points), response.INSIDE, response.OUTSIDE), "B")
-    response.edge_distance = flat(model.edge_distance(points))
-    response.density = flat(model.density(points))
-    response.velocities = batch.flat_vectors(model.velocity(points))
-    response.covariances = batch.flat_covariances(model.velocity_covariance(points))
+    density, depths = model.density(points), model.edge_distance(points)
+    velocities, covariances = model.velocity(points), model.velocity_covariance(points)
+    if closed := batch.served.closed:
+        gaps = closed.distance(points)
+        depths = np.minimum(depths, gaps)
+        density[gaps == 0] = velocities[gaps == 0] = covariances[gaps == 0] = 0
+    response.status = flat(np.where(density > 0, response.INSIDE, response.OUTSIDE), "B")
+    response.edge_distance, response.density = flat(depths), flat(density)
+    response.velocities = batch.flat_vectors(velocities)
+    response.covariances = batch.flat_covariances(covariances)

@@ -17,7 +17,7 @@ Row = tuple[bytes, str, dict[str, Any]]  # level, message, values
 # A given model whose free area changes by this share is more than refined: a new route was driven,
 # or the localiser was wrong.
 _LARGE_CHANGE = 0.25
-_REPEAT_PERIOD = 60.0  # seconds between log lines about the same trouble with the samples
+_REPEAT_PERIOD = 60.0  # seconds between log lines about the same trouble
 
 
 class Diagnostics:
@@ -26,7 +26,7 @@ class Diagnostics:
         self._logged: dict[str, float] = {}  # when each warning was, on the steady clock
 
     def report(self) -> DiagnosticArray:
-        """Trouble with the samples is logged as well, since few look at the diagnostics."""
+        """Trouble with what comes in is logged as well, since few look at the diagnostics."""
         state, node, report = self._state, self._state.node, DiagnosticArray()
         report.header.stamp = node.get_clock().now().to_msg()
         rows = {"model": _model(state), "samples": _samples(state), "vehicle": _vehicle(state)}
@@ -41,10 +41,12 @@ class Diagnostics:
                 )
             )
         (level, message, _), now = rows["samples"], time.monotonic()
+        troubles = [message] * (level != OK) + state.closed.troubles
         self._logged = {text: at for text, at in self._logged.items() if now - at < _REPEAT_PERIOD}
-        if level != OK and message not in self._logged:
-            self._logged[message] = now
-            node.get_logger().warning(message)
+        for trouble in troubles:
+            if trouble not in self._logged:
+                self._logged[trouble] = now
+                node.get_logger().warning(trouble)
         return report
 
 
@@ -83,7 +85,8 @@ def _model(state: NodeState) -> Row:
                 f"serving a model with {change} than the one that was given; check it, then call "
                 "~/save"
             )
-    troubles += filter(None, [served.warning])
+    values["closed regions"] = len(state.closed)
+    troubles += filter(None, [served.warning, *state.closed.troubles])
     return WARN if troubles else OK, "; ".join(troubles) or "serving", values
 
 

@@ -22,7 +22,7 @@ from topo_motion.recordings.geodesy import Projection
 from topo_motion.recordings.interleaving import separate_sources
 from topo_motion.recordings.recording import Recording
 from topo_motion.ros.change import Change
-from topo_motion.ros.forbidden_files import file_versions, is_outdated
+from topo_motion.ros.forbidden_files import StoredRegions, file_versions
 from topo_motion.ros.options import Options
 from topo_motion.ros.sampling import DEFAULT_FRAME, Chunk
 from topo_motion.ros.served import NoModelError, Served, prepare
@@ -54,6 +54,7 @@ class Learner:
         self._logger = logger
         self._model: MotionModel | None = None  # served, unless no grid could be made of it
         self._stored = Settings()
+        self._regions = StoredRegions()
         self._projection: Projection | None = None
         self._tried: tuple[float, Settings | None] = (0.0, None)
         self._store = Store(options.model_path, options.recording)
@@ -117,7 +118,7 @@ class Learner:
         model, self._forbidden_seen = self._model, self._forbidden_now()
         self._model = None  # it must not be served for other settings, regions or frames
         if model and self.was_given and model.settings == self.settings:
-            if not self._worker.run(is_outdated, model):
+            if not self._worker.run(self._regions.are_outdated, model):
                 self._model = model
                 return self.republish()
             self._logger.warning("the forbidden regions have changed; learning again")
@@ -138,6 +139,9 @@ class Learner:
         if model is None:
             return ""
         self._stored, self.summary = model.settings, model.summary
+        self._regions = StoredRegions(
+            model.settings.forbidden, model.forbidden, model.projection, self._store.saved_at
+        )
         self._tried = (model.summary.distance, model.settings)
         return f"loaded {self._store.path}: {_in_words(model)}"
 
@@ -214,6 +218,8 @@ class Learner:
         self._tried, self._fitted = (summary.distance, settings), self._fitted or summary
         regions = self._forbidden_now()
         recording = settings.paper and self.options.recording  # the paper needs every fix
+        summary = summarize_source(summary, settings)  # in the frame that the regions must be in
+        settings = self._worker.run(self._regions.current, settings, summary.projection)
         model = self._model = self._worker.run(learn, recording or summary, settings)
         self._forbidden_seen = regions
         self.republish()

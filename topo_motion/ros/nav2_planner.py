@@ -15,7 +15,7 @@ from topo_motion.arrays import Array, lengths
 from topo_motion.export.nav2 import FILTER_TYPES
 from topo_motion.export.nav2_grids import COSTMAP_RESOLUTION, is_free
 from topo_motion.ros.conversions import path_message
-from topo_motion.ros.planning import ANY_HEADING, NoRouteError, Trip, first_path, route
+from topo_motion.ros.planning import NoRouteError, Trip, first_path, route
 from topo_motion.ros.qos import LATCHED
 from topo_motion.ros.sampling import NO_SHARED_ORIGIN
 from topo_motion.ros.served import Served
@@ -97,7 +97,7 @@ class _Planner:
         goal = services.pose(request.goal)
         active = None if request.use_start else self._resumed(request.goal, start, now * 1e-9)
         if active is None:
-            trip = Trip(start.shift, goal.shift, [start.forward, *ANY_HEADING])
+            trip = Trip(start.shift, goal.shift, start.forward, services.heading(request.goal))
             points, is_lap = await services.work(_spaced_route, served, trip)
             active = _ActivePath(request.goal, served, points, is_lap)
         if not request.use_start:
@@ -115,8 +115,12 @@ class _Planner:
         served = self._state.serving()
         if not active.advance(np.array(robot.shift[: active.points.shape[1]])):
             return None
-        is_open = served is active.served or is_free(served.support, active.points).all()
-        return active if is_open else None
+        if served is not active.served:
+            closed = served.closed_to_robot
+            is_closed = closed is not None and not closed.distance(active.points).all()
+            if is_closed or not is_free(served.support, active.points).all():
+                return None
+        return active
 
 
 def _spaced_route(served: Served, trip: Trip) -> tuple[Array, bool]:

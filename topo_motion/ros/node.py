@@ -8,12 +8,15 @@ from diagnostic_msgs.msg import DiagnosticArray
 from nav_msgs.msg import Path
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
+from rclpy.qos import QoSProfile
+from visualization_msgs.msg import MarkerArray
 
 from topo_motion.ros import parameters
 from topo_motion.ros.diagnostics import Diagnostics
 from topo_motion.ros.learner import explain
 from topo_motion.ros.nav2_planner import offer_nav2
 from topo_motion.ros.planning import prediction
+from topo_motion.ros.qos import LATCHED_UPDATES, NO_EVENTS_IN, UPDATES
 from topo_motion.ros.served import BLANK
 from topo_motion.ros.services import Services
 from topo_motion.ros.state import NodeState
@@ -35,6 +38,7 @@ class MotionNode(Node):
         self.state: NodeState = NodeState(self, options)
         self._offered: Services | None = None
         self._prediction = self.state.publisher(Path, "~/prediction", 1)
+        self._hears_latched_regions = False
         self._predicted_from: float | None = None
         reports = self.state.publisher(DiagnosticArray, "/diagnostics", 10)
         diagnostics = Diagnostics(self.state)
@@ -56,13 +60,26 @@ class MotionNode(Node):
             state.inputs.open()
             if state.learner.served is None:  # which tells the viewer not to wait for a model
                 state.publish({"info": BLANK["info"]}, state.header(None))
+            self._hear_regions(UPDATES)
             self._offered = Services(state)
             offer_nav2(state, self._offered)
         state.publish_model()
         state.inputs.discover()
         state.relearn_if_due()
+        if not self._hears_latched_regions and self._has_latched_publisher("~/avoid"):
+            self._hears_latched_regions = True  # it holds what was closed before the node started
+            self._hear_regions(LATCHED_UPDATES)
         if self._prediction.get_subscription_count():
             self._predict()
+
+    def _hear_regions(self, qos: QoSProfile) -> None:
+        receive = self.state.close_regions
+        self.create_subscription(MarkerArray, "~/avoid", receive, qos, event_callbacks=NO_EVENTS_IN)
+
+    def _has_latched_publisher(self, topic: str) -> bool:
+        """A latched subscription alone would not match an ordinary publisher."""
+        found = self.get_publishers_info_by_topic(topic)
+        return any(each.qos_profile.durability == LATCHED_UPDATES.durability for each in found)
 
     def _predict(self) -> None:
         """Once for each new sample, and an empty path once when there is nothing to predict."""

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 from nav_msgs.msg import Path
 
-from topo_motion.arrays import Array
+from topo_motion.arrays import Array, lengths
 from topo_motion.errors import InputError
 from topo_motion.planning.paths import Paths, Status
-from topo_motion.ros.conversions import path_message
+from topo_motion.ros.conversions import in_space, path_message
 from topo_motion.ros.options import Options
 from topo_motion.ros.served import Served
 from topo_motion.ros.transforms import Vector
 from topo_motion.ros.vehicle_state import VehicleState
 
 MAX_POSES = 500_000  # 14 hours at the default step; each is a Python object of a kilobyte
-ANY_HEADING: list[Vector] = [(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)]
+_ARRIVED = (Status.REACHED_GOAL, Status.OVER_LIMIT)  # the second is confined too, but brakes hard
+_TRACKING_LAG = 0.5  # seconds by which a request's start may be ahead of or behind the last sample
 
 
 class NoRouteError(InputError):
@@ -35,36 +37,47 @@ class Trip:
 
     start: Vector
     goal: Vector
-    headings: list[Vector]  # at the start; the first that leads to the goal is taken
+    heading: Vector | None = None
+    goal_heading: Vector | None = None  # a preference, for the lane at the goal
     tolerance: float | None = None
+    velocity: Array | None = None  # (1, k); with none, the path starts at the flow's
+
+    def driven_by(self, vehicle: VehicleState | None, bandwidth: float) -> Trip:
+        """With the velocity of `vehicle`, if the trip starts where that is."""
+        if vehicle is None:
+            return self
+        gap = lengths(vehicle.position - self.start[: vehicle.position.shape[1]])[0]
+        is_here = gap <= bandwidth + _TRACKING_LAG * lengths(vehicle.velocity)[0]
+        if not is_here:
+            return self
+        x, y, z = in_space(vehicle.heading)[0]
+        return replace(self, velocity=vehicle.velocity, heading=self.heading or (x, y, z))
 
 
 def route(served: Served, trip: Trip, step: float) -> Paths:
     """One timed path from the start to the goal, in free cells of the published grid."""
     model, k, grid = served.model, served.model.dimension, served.support
+    goal_headings = [trip.goal_heading[:k], None] if trip.goal_heading else [None]
     # The clearance keeps to free cells by itself, but bars a goal in one of the outermost.
-    for heading, clearance in product(trip.headings, dict.fromkeys((grid.clearance, 0.0))):
+    for goal_heading, clearance in product(goal_headings, dict.fromkeys((grid.clearance, 0.0))):
         paths = model.rollout(
             [trip.start[:k]],
             dt=step,
-            headings=[heading[:k]],
+            velocities=trip.velocity,
+            headings=trip.heading and [trip.heading[:k]],
             goal=trip.goal[:k],
+            goal_heading=goal_heading,
             goal_tolerance=trip.tolerance,
+            avoid=served.closed_to_robot,
             clearance=clearance,
             most_points=MAX_POSES,
         )
-        reached = paths.status[0] == Status.REACHED_GOAL
-        if reached and (
-            clearance == grid.clearance or grid.is_free_along(paths.positions[0, :, :2])
-        ):
+        points = paths.positions[0]
+        is_near = math.dist(points[-1], trip.goal[:k]) <= (trip.tolerance or math.inf)
+        has_arrived = paths.status[0] in _ARRIVED and (is_near or not clearance)
+        if has_arrived and (clearance == grid.clearance or grid.is_free_along(points[:, :2])):
             return paths
-    status = Status(Status.GOAL_UNREACHABLE if reached else paths.status[0])
-    name, place = ("start", trip.start) if status == Status.START_OUTSIDE else ("goal", trip.goal)
-    if model.contains([place[:k]])[0]:
-        raise NoRouteError(status.explanation)
-    cell = np.subtract(place[:2], grid.origin) / grid.resolution
-    is_on_map = ((cell >= 0) & (cell < grid.data.shape[::-1])).all()
-    raise NoRouteError(status.explanation, name, not is_on_map)
+    raise _failure(served, trip, paths)
 
 
 def plan(served: Served, trip: Trip, step: float, start: int) -> Path:
@@ -73,13 +86,34 @@ def plan(served: Served, trip: Trip, step: float, start: int) -> Path:
 
 
 def prediction(served: Served, vehicle: VehicleState, options: Options) -> Path | None:
-    """None if the vehicle is too far from the support."""
-    paths = served.model.rollout(
-        vehicle.position, options.prediction_horizon, options.path_step, headings=vehicle.heading
+    """None if the vehicle is too far from the support, or drives against the flow."""
+    paths = served.model.predict(
+        vehicle.position,
+        vehicle.velocity,
+        options.prediction_horizon,
+        options.path_step,
+        headings=vehicle.heading,
     )
-    if paths.status[0] == Status.START_OUTSIDE:
+    if paths.status[0] in (Status.START_OUTSIDE, Status.AGAINST_FLOW):
         return None
-    return path_message(served.frame_id, round(vehicle.seconds * 1e9), *first_path(paths))
+    start, paths = round(vehicle.seconds * 1e9), served.stopped_at_closed(paths)
+    return path_message(served.frame_id, start, *first_path(paths))
+
+
+def _failure(served: Served, trip: Trip, paths: Paths) -> NoRouteError:
+    grid, closed, status = served.support, served.closed_to_robot, paths.status[0]
+    if status in _ARRIVED:
+        return NoRouteError("the only way touches occupied cells; name a finer resolution")
+    for name, place in (("start", trip.start), ("goal", trip.goal)):
+        if closed is not None and closed.distance([place])[0] == 0:
+            cause = f"the {name} is in a region that ~/avoid closes, or too near it for the robot"
+            return NoRouteError(cause, name)
+    name, place = ("start", trip.start) if status == Status.START_OUTSIDE else ("goal", trip.goal)
+    if status == Status.BLOCKED or not (paths.misses is not None and paths.misses[0]):
+        return NoRouteError(paths.explain(0))
+    cell = np.subtract(place[:2], grid.origin) / grid.resolution
+    is_on_map = ((cell >= 0) & (cell < grid.data.shape[::-1])).all()
+    return NoRouteError(paths.explain(0), name, not is_on_map)
 
 
 def first_path(paths: Paths) -> tuple[Array, Array, Array]:

@@ -17,7 +17,7 @@ from topo_motion.ros.learner import Outcome, explain
 from topo_motion.ros.qos import CALLS
 from topo_motion.ros.served import NoModelError
 from topo_motion.ros.state import NodeState
-from topo_motion.ros.transforms import FrameError, Transform, frame_name, seconds
+from topo_motion.ros.transforms import FrameError, Transform, Vector, frame_name, seconds
 
 Result = TypeVar("Result")
 
@@ -44,11 +44,14 @@ class Services:
         for name, job in {"learn": state.learn, "save": state.save, "reset": state.reset}.items():
             self._serve(Trigger, name, self._trigger, job)
         try:
-            from topo_motion_msgs.srv import Integrate, Query  # type: ignore[attr-defined]
+            from topo_motion_msgs.srv import Integrate, Predict, Query  # type: ignore[attr-defined]
         except ImportError:
-            self._node.get_logger().info("build topo_motion_msgs to have ~/integrate and ~/query")
+            self._node.get_logger().info(
+                "build topo_motion_msgs for ~/integrate, ~/predict, ~/query"
+            )
             return
         self._serve(Integrate, "integrate", self._batch, batches.integrate)
+        self._serve(Predict, "predict", self._batch, batches.predict)
         self._serve(Query, "query", self._batch, batches.query)
 
     def close(self) -> None:
@@ -63,6 +66,11 @@ class Services:
         pose = Transform.of(stamped.pose.position, stamped.pose.orientation)
         to_model = self._state.transform(stamped.header.frame_id, seconds(stamped.header.stamp))
         return to_model.after(pose) if to_model else pose
+
+    def heading(self, stamped: Any) -> Vector | None:
+        """None for an orientation that was left at its default."""
+        turn = stamped.pose.orientation
+        return self.pose(stamped).forward if turn.x or turn.y or turn.z else None
 
     def report_no_plan(self, error: Exception) -> str:
         logger = self._node.get_logger()
@@ -90,12 +98,11 @@ class Services:
     async def _plan(self, request: Any, response: Any) -> Any:
         state = self._state
         try:
-            served, start, goal = state.serving(), self.pose(request.start), self.pose(request.goal)
-            turn, since = request.start.pose.orientation, request.start.header.stamp
-            # An orientation left at its default may mean straight along x, or nothing.
-            others = planning.ANY_HEADING if turn.x == turn.y == turn.z == 0 else []
-            headings = list(dict.fromkeys([start.forward, *others]))
-            trip = planning.Trip(start.shift, goal.shift, headings, request.tolerance or None)
+            served, since = state.serving(), request.start.header.stamp
+            start, goal = (self.pose(end).shift for end in (request.start, request.goal))
+            headings = self.heading(request.start), self.heading(request.goal)
+            trip = planning.Trip(start, goal, *headings, request.tolerance or None)
+            trip = trip.driven_by(state.vehicle(), served.model.bandwidth)
             began = since.sec * 10**9 + since.nanosec or self._node.get_clock().now().nanoseconds
             step = state.options.path_step
             response.plan = await self.work(planning.plan, served, trip, step, began)

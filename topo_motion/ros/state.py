@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 from nav_msgs.msg import OccupancyGrid
@@ -11,7 +12,9 @@ from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile
 from std_msgs.msg import Header
+from visualization_msgs.msg import MarkerArray
 
+from topo_motion.ros.avoidance import ClosedRegions
 from topo_motion.ros.inputs import Inputs
 from topo_motion.ros.learner import Learner, Outcome
 from topo_motion.ros.options import Options
@@ -29,7 +32,10 @@ class NodeState:
         self.node, self.learner = node, Learner(options, node.get_logger())
         self.inputs = Inputs(node, self.learner)
         self.served: Served | None = None
+        self.closed = ClosedRegions()
         self.plan_failure = ""
+        self._open: Served | None = None  # `served`, before regions were closed in it
+        self._has_new_regions = False
         self._latched = {
             topic: self.publisher(type(blank), f"~/{topic}", LATCHED)
             for topic, blank in BLANK.items()
@@ -44,7 +50,14 @@ class NodeState:
     def is_learning(self) -> bool:
         return not self._job.done()
 
+    @property
+    def now(self) -> float:
+        return self.node.get_clock().now().nanoseconds * 1e-9
+
     def serving(self) -> Served:
+        """With every region that has come in so far."""
+        if self._has_new_regions:
+            self.publish_model()
         if self.served is None:
             raise NoModelError
         return self.served
@@ -57,12 +70,19 @@ class NodeState:
 
     def transform(self, frame_id: str, stamp: float = 0.0) -> Transform | None:
         """Into the model's frame; None if `frame_id` is that frame, or is empty."""
-        served, source = self.serving(), frame_name(frame_id)
+        return self._transform(self.serving(), frame_id, stamp)
+
+    def _transform(self, served: Served, frame_id: str, stamp: float) -> Transform | None:
+        source = frame_name(frame_id)
         if source in ("", served.frame_id):
             return None
         if served.has_own_origin:
             raise FrameError(f"{source!r} is not the frame {served.frame_id!r}: {NO_SHARED_ORIGIN}")
         return self.inputs.transforms.lookup(served.frame_id, source, stamp)
+
+    def close_regions(self, markers: MarkerArray) -> None:
+        self.closed.update(markers, self.now)
+        self._has_new_regions = True
 
     def learn(self, only_if_changed: bool = False) -> Future[Outcome]:
         return self._begin(self.learner.learn, self.inputs.tails(), only_if_changed)
@@ -88,13 +108,18 @@ class NodeState:
             self.learner.submit(self.learner.republish)
 
     def publish_model(self) -> None:
-        """Swap in the learner's model. Both happen in one callback, so nothing ever disagrees."""
-        old, new = self.served, self.learner.served
-        self.served = new
-        if new is old:
+        """Swap in the learner's model and the closed regions, for topics and services at once."""
+        old, latest, self._has_new_regions = self.served, self.learner.served, False
+        regions = None
+        if latest:
+            regions = self.closed.union(latest.frame_id, partial(self._transform, latest), self.now)
+        if latest is self._open and regions is (old and old.closed):
             return
-        withdrawn = {topic: BLANK[topic] for topic in old.messages} if old else {}
-        self.publish(withdrawn | (new.messages if new else {}), self.header(new or old))
+        new = self.served = latest and latest.avoiding(regions)
+        self._open, before = latest, old.messages if old else {}
+        messages = {topic: BLANK[topic] for topic in before} | (new.messages if new else {})
+        changed = {t: message for t, message in messages.items() if message is not before.get(t)}
+        self.publish(changed, self.header(new or old))
 
     def publish(self, messages: dict[str, Any], header: Header) -> None:
         """On the latched topics that name them."""

@@ -30,6 +30,7 @@ class Store:
     def __init__(self, model_path: str, recording: str) -> None:
         self.path = Path(model_path).expanduser() if model_path else None
         self._origin = _digest(recording.encode())  # of the model file, once one is read or saved
+        self.saved_at = 0  # when the model that was read had been written, in nanoseconds
         self._lock: BinaryIO | None = None
         self._slot: int | None = None
         self._spare_name = uuid.uuid4().hex[:8]
@@ -38,7 +39,7 @@ class Store:
         if self.path is None or not self.path.exists():
             return None
         origin = _digest(self.path.read_bytes())  # first, so that a save meanwhile is noticed
-        model, self._origin = load(self.path), origin
+        model, self._origin, self.saved_at = load(self.path), origin, self.path.stat().st_mtime_ns
         return model
 
     def samples(self) -> Summary | None:
