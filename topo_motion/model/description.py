@@ -59,8 +59,8 @@ def in_words(facts: dict[str, Any]) -> str:
         "Trimmed": trimmed and f"{trimmed:.2%} of the distance, which too few passes took",
         "Shape": shape_in_words(facts["betti"]),
         "Bandwidth": facts["reason"],
-        "Coverage": held
-        and f"{np.floor(1e3 * held) / 1e3:.1%} of each pass lies in the support of the others",
+        "Coverage": held is not None
+        and f"{np.floor(1e3 * held) / 1e3:.1%} of a pass lies in what the other passes cover",
         "Doubts": f"\n{'':<11}".join(map(_doubt, facts["doubts"])),
         "Frame": _frame(facts),
     }

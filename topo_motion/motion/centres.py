@@ -11,6 +11,7 @@ from topo_motion.compiled import loop
 from topo_motion.errors import LimitError
 from topo_motion.motion.evidence import mixed, place_key
 from topo_motion.motion.passes import Passes, hermite
+from topo_motion.motion.radii import Proposal
 from topo_motion.topology.forbidden import Forbidden
 
 MAX_SAMPLES = 20_000_000  # along the passes; about 40,000 km at a radius of 4 m
@@ -18,7 +19,8 @@ _CELL = 0.5  # of the radius, to within √2; also the step between samples
 _SPEED_CLASS = 1.5  # the ratio of the fastest to the slowest speed in a cell
 _FINEST = 1 / 8  # of its usual detail, to which the support is resolved beside a forbidden region
 # The columns of the sums: of time, and then over time of each value.
-_SECONDS, _RADIUS, _LIMIT, _POSITION = range(4)
+_SECONDS, _RADIUS, _CHANCE, _OUTLYING, _POSITION = range(5)
+_DETAIL = _POSITION  # in the values of the probes, which otherwise have those columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,23 +51,24 @@ class Centres:
 def pool_centres(
     probes: Passes,
     weights: Array,
-    radii: Array,
-    limits: Array,
+    proposal: Proposal,
     detail: Array,
     forbidden: Forbidden | None,
-) -> tuple[Centres, Array]:
-    """Pool the steps of `probes`, in cells that resolve `detail`; also the mean of `limits`."""
-    values = np.column_stack([weights, radii, limits, detail])
+) -> tuple[Centres, Array, Array]:
+    """Pool the steps of `probes`, in cells that resolve `detail`; also their chance and how they lie."""
+    values = np.column_stack([weights, *proposal[:3], detail])
     _check_work(probes, detail)
     if forbidden is not None:
         probes, rows = probes.divided(probes.steps / detail)
         values = values[rows]
-        room = np.clip(forbidden.distance(probes.positions), _FINEST * values[:, 3], values[:, 3])
-        values[:, 3] = np.minimum(room, np.append(room[1:], np.inf))
-        _check_work(probes, values[:, 3])
-    k, usual = probes.dimension, weighted_quantile(values[:, 3], probes.steps, 0.5)
-    values[:, 3] = _CELL * usual * 2 ** np.round(np.log2(values[:, 3] / usual))
-    counts = np.ceil(probes.steps / values[:, 3]).astype(np.int64) * (values[:, 0] > 0)
+        room = np.clip(
+            forbidden.distance(probes.positions), _FINEST * values[:, _DETAIL], values[:, _DETAIL]
+        )
+        values[:, _DETAIL] = np.minimum(room, np.append(room[1:], np.inf))
+        _check_work(probes, values[:, _DETAIL])
+    k, usual = probes.dimension, weighted_quantile(values[:, _DETAIL], probes.steps, 0.5)
+    values[:, _DETAIL] = _CELL * usual * 2 ** np.round(np.log2(values[:, _DETAIL] / usual))
+    counts = np.ceil(probes.steps / values[:, _DETAIL]).astype(np.int64) * (values[:, 0] > 0)
     # Sums are taken from a point of the course, so that far coordinates lose no digits.
     origin = probes.positions[counts.argmax()]
     curve = probes.t, probes.positions - origin, probes.velocities, counts, values, (0,) * k
@@ -77,7 +80,7 @@ def pool_centres(
     x, v, squares = np.split(means[:, _POSITION:], [k, 2 * k], axis=1)
     covariances = squares.reshape(-1, k, k) - v[:, :, None] * v[:, None, :]
     columns = x + origin, v.copy(), means[:, _RADIUS].copy(), sums[:, _SECONDS].copy(), covariances
-    return Centres(*columns), means[:, _LIMIT].copy()
+    return Centres(*columns), means[:, _CHANCE].copy(), means[:, _OUTLYING].copy()
 
 
 def _check_work(probes: Passes, detail: Array) -> None:
@@ -98,7 +101,7 @@ def _pool(
     """Add equal slices of each step's time to their cells in a hash table; count the cells."""
     k, used = len(axes), 0
     for i in range(len(t)):
-        size = values[i, 3]
+        size = values[i, _DETAIL]
         level = mixed(np.uint64(1), 2 * np.log2(size) + 0.5)
         for part in range(counts[i]):
             wait, share, speed = t[i + 1] - t[i], (part + 0.5) / counts[i], 1e-300

@@ -12,6 +12,7 @@ from topo_motion.motion.summary import Summary
 from topo_motion.motion.survey import Survey
 
 _LISTED = 3  # of each kind
+_NOTABLE = 10.0  # seconds of driving; a briefer stray is ordinary
 _EXPLAINED = 0.6  # of the squared offsets; a shift that explains less is not a constant one
 _TURNING = 0.1  # the least share of the driving that must cross each axis to show a shift on it
 _SHIFT_PROBES = 60  # fewer, about a minute of driving, drift together by chance
@@ -76,18 +77,19 @@ def left_out(survey: Survey, strays: Array, summary: Summary) -> list[Doubt]:
     """The longest spells that cleaning dropped, and the longest strays."""
     probes, spans = survey.probes, bounds_of(2 * survey.probes.runs + strays)
     driven = np.add.reduceat(probes.steps * strays, spans[:-1])
-    longest = [span for span in np.argsort(-driven)[:_LISTED] if driven[span]]
+    lasting = np.add.reduceat(probes.waits * (probes.steps > 0), spans[:-1]) * (driven > 0)
+    longest = [span for span in np.argsort(-lasting)[:_LISTED] if lasting[span] > _NOTABLE]
     return [
         Doubt(
-            f"{spell.end - spell.start:.3g} s from {_moment(spell.start)} were left out as "
+            f"a spell of {spell.end - spell.start:.3g} s from {_moment(spell.start)} was left out: "
             f"{spell.reason}",
             spell.position,
         )
         for spell in summary.spells[:_LISTED]
     ] + [
         doubt_at(
-            f"{distance_in_words(driven[span])} of a pass from {_moment(probes.t[spans[span]])} "
-            "were left out, as too few others went that way; min_passes=1 keeps it",
+            f"a stretch of {distance_in_words(driven[span])} from {_moment(probes.t[spans[span]])} "
+            "was left out, as too few others went that way; min_passes=1 keeps it",
             probes.positions[spans[span]],
         )
         for span in longest

@@ -15,7 +15,8 @@ from topo_motion.motion.centres import Centres, pool_centres
 from topo_motion.motion.doubts import Doubt, doubt_at
 from topo_motion.motion.radii import Proposal, propose_radii
 from topo_motion.motion.settings import Settings
-from topo_motion.motion.strays import find_strays
+from topo_motion.motion.soundness import check_lanes
+from topo_motion.motion.strays import Departures, find_departures
 from topo_motion.motion.summary import Summary
 from topo_motion.motion.survey import Survey, survey
 from topo_motion.topology.bandwidth import choose_bandwidth
@@ -23,7 +24,7 @@ from topo_motion.topology.forbidden import Forbidden
 from topo_motion.topology.holes import Shape, settle_holes, shape_of
 from topo_motion.topology.intervals import Barcode, constant_intervals
 
-_WIDEST = 0.06  # of the course's size; passes that spread wider than this make no lanes
+_BUSY = 20  # passes; so many fill each other's gaps, and are pooled in cells twice as wide
 _WRONG_FRAME = 0.2  # of the driving; with more in forbidden regions, they are in another frame
 _GRAZING = 1 / 16  # of its radius; a centre nearer to a forbidden region is taken to be in it
 _PRIOR_CHANCE = 2.0  # times as deep as by chance; a prior may close no deeper hole
@@ -63,40 +64,51 @@ def _fits(
     surveyed: Survey, summary: Summary, settings: Settings, forbidden: Forbidden | None
 ) -> Iterator[Fit]:
     """The fit that the driving gives, and then the others that a prior may choose."""
-    strays = find_strays(surveyed, summary.evidence, settings.min_passes)
-    if not surveyed.probes.steps[~strays].any():
+    departures = find_departures(surveyed, summary.evidence, settings)
+    if not surveyed.probes.steps[~departures.strays].any():
         raise LearningError(
             f"no place was passed {settings.min_passes} times; lower min_passes, or drive more"
         )
-    yield _fit(surveyed, strays, 1.0, summary, settings, forbidden)
-    if strays.any() and settings.min_passes is None:
-        yield _fit(surveyed, np.zeros_like(strays), 1.0, summary, settings, forbidden)
-    yield _fit(surveyed, strays, _PRIOR_CHANCE, summary, settings, forbidden)
+    yield _fit(surveyed, departures, 1.0, summary, settings, forbidden)
+    if departures.strays.any() and settings.min_passes is None:
+        every_pass = find_departures(surveyed, summary.evidence, settings.changed(min_passes=1))
+        yield _fit(surveyed, every_pass, 1.0, summary, settings, forbidden)
+    yield _fit(surveyed, departures, _PRIOR_CHANCE, summary, settings, forbidden)
 
 
 def _fit(
     surveyed: Survey,
-    strays: Array,
-    chance: float,
+    departures: Departures,
+    boldness: float,
     summary: Summary,
     settings: Settings,
     forbidden: Forbidden | None,
 ) -> Fit:
-    probes, weights = surveyed.probes, surveyed.weights * ~strays
-    proposal = propose_radii(surveyed, strays, settings.coverage)
-    driven, named = probes.steps * weights, isinstance(settings.bandwidth, float)
-    if not named:
-        _check_lanes(surveyed, driven)
-    radii = np.full(len(probes), settings.bandwidth) if named else proposal.radii
-    detail = radii if named else np.minimum(radii, proposal.chance)
-    centres, limits = pool_centres(probes, weights, radii, proposal.chance, detail, forbidden)
+    probes, strays, named = (
+        surveyed.probes,
+        departures.strays,
+        isinstance(settings.bandwidth, float),
+    )
+    weights = surveyed.weights * ~strays
+    driven = probes.steps * weights
+    loose = [] if named else check_lanes(surveyed, driven)
+    proposal = used = propose_radii(surveyed, departures, settings.coverage)
+    detail = np.minimum(proposal.radii, proposal.chance) * np.where(surveyed.passes > _BUSY, 2, 1)
+    if named:
+        used = proposal._replace(radii=(detail := np.full(len(probes), settings.bandwidth)))
+    centres, chance, outlying = pool_centres(probes, weights, used, detail, forbidden)
     room, closed = _room(centres, forbidden)
-    centres, limits, room = centres[room > 0], limits[room > 0], room[room > 0]
+    if closed:
+        centres, chance, outlying, room = (
+            each[room > 0] for each in (centres, chance, outlying, room)
+        )
     typical = settings.bandwidth if named else centres.by_distance(np.minimum(centres.radii, room))
     if named:
         shape = shape_of(centres.positions, np.minimum(typical, room), typical)
     else:
-        shape = settle_holes(centres.positions, centres.radii, chance * limits, room, typical)
+        shape = settle_holes(
+            centres.positions, centres.radii, boldness * chance, outlying, room, typical
+        )
     passes = weighted_quantile(surveyed.passes, driven, 0.5)
     return Fit(
         replace(centres, radii=shape.radii),
@@ -112,25 +124,13 @@ def _fit(
         None if named else proposal.covered,
         (
             *_too_small(proposal, driven, shape, settings),
+            *loose,
             *closed,
             *doubts.shifted_logs(surveyed, summary),
             *doubts.left_out(surveyed, strays, summary),
             *doubts.narrow_places(shape.narrow),
         ),
     )
-
-
-def _check_lanes(surveyed: Survey, driven: Array) -> None:
-    x = surveyed.probes.positions
-    size = 2 * math.sqrt(np.average(lengths(x - np.average(x, 0, driven)) ** 2, weights=driven))
-    spread = weighted_quantile(surveyed.spread * (surveyed.lanes.members > 1), driven, 0.5)
-    if spread > _WIDEST * size:
-        raise LearningError(
-            f"no stable, tight support exists: the passes spread by {metres(spread)} on a course "
-            f"{metres(size)} across, so they make no lanes; either poor positioning displaces "
-            "them, or an open area was crossed too seldom; look at them with `topo-motion plot`, "
-            "then record better or for longer, or name a bandwidth"
-        )
 
 
 def _room(centres: Centres, forbidden: Forbidden | None) -> tuple[Array, list[Doubt]]:
@@ -148,7 +148,7 @@ def _room(centres: Centres, forbidden: Forbidden | None) -> tuple[Array, list[Do
             "check the region's frame and the datum"
         )
     text = f"{100 * share:.2g}% of the driving lies in a forbidden region, and is closed there"
-    return room * ~inside, [doubt_at(text, place)] if share else []
+    return room * ~inside, [doubt_at(text, place)] if inside.any() else []
 
 
 def _interval(bars: Barcode, radius: float) -> tuple[float, float]:
@@ -161,13 +161,13 @@ def _reason(typical: float, passes: float, shape: Shape, settings: Settings) -> 
     if isinstance(settings.bandwidth, float):
         return f"{metres(typical)} was named, not derived."
     cause = (
-        f"going by how the {passes:,.0f} passes of a typical place spread, it holds "
-        f"{100 * settings.coverage:g}% of new driving"
+        f"it holds {100 * settings.coverage:g}% of new driving, going by the spread of the "
+        f"{passes:,.0f} passes at a typical place"
         if passes > 1.5
         else "most places were driven once, and it suits the speed and noise of that pass"
     )
     low, high = np.quantile(shape.radii, [0.05, 0.95])
-    gaps = f", and {shape.closed:,} chance gaps between passes were closed" if shape.closed else ""
+    gaps = ", and chance gaps between passes were closed" if shape.closed else ""
     return (
         f"{metres(typical)} was chosen because {cause}. Along the course the radius is mostly "
         f"{metres(low)} to {metres(high)}{gaps}."

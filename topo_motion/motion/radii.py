@@ -8,48 +8,59 @@ from typing import NamedTuple
 import numpy as np
 
 from topo_motion.arrays import Array, lengths, weighted_quantile
+from topo_motion.motion.strays import Departures, wide_reach
 from topo_motion.motion.survey import LANE_GAP, Survey
 
 _ENOUGH = 10  # passes; fewer understate their spread, by the cube root of how many times fewer
-_LEAST = 1.0  # spreads; a lane's own width limits the detail worth resolving
 _MOST = 2.0  # times the radius that passes at their usual spread need, for those that bunch
-_WIDEST = 1.0  # x
+_WIDEST = 0.9  # the quantile of the spreads beyond which a lane gets no more margin
+_NEXT_LANE = 1 / 3  # of the way to the next lane, which a radius does not pass
 _SCATTER = 0.5  # of the scatter of raw fixes, which adds to the spread of the smoothed passes
 _CHANCE_GAPS = 18.0  # usual gaps; chance leaves a hole that deep at about one place in 20,000
 _LEAST_HOLE = 1.5  # resolutions; a shallower hole is never real
 
 
 class Proposal(NamedTuple):
-    radii: Array  # for each probe
-    chance: Array  # the depth of the deepest hole that chance would leave beside each
+    """For each probe, but for the last."""
+
+    radii: Array
+    chance: Array  # the depth of the deepest hole that chance would leave beside it
+    outlying: Array  # spreads from the middle of its lane
     covered: float | None  # the share of the driving that the other passes alone would cover
 
 
-def propose_radii(survey: Survey, strays: Array, coverage: float) -> Proposal:
+def propose_radii(survey: Survey, departures: Departures, coverage: float) -> Proposal:
     """Each lane reaches as far from its mean as `coverage` of the passes left out of it lie."""
-    lanes, spread, driven = survey.lanes, survey.spread, survey.probes.steps * survey.weights
-    count, tested = lanes.members, (lanes.members > 2) & ~strays
-    misses = lengths(lanes.centres) * np.sqrt(count / np.maximum(count - 1, 1)) / spread
-    reach = _normal_reach(coverage, survey.probes.dimension - 1)
+    lanes, driven, count = survey.lanes, survey.probes.steps * survey.weights, survey.lanes.members
+    misses = lengths(lanes.centres) * np.sqrt(count / np.maximum(count - 1, 1)) / survey.spread
+    reach = normal = _normal_reach(coverage, survey.probes.dimension - 1)
+    tested = count > 2
     if driven[tested].any():  # half the misses are set aside for later days, which drift
-        reach = max(reach, weighted_quantile(misses[tested], driven[tested], (1 + coverage) / 2))
-    few = np.cbrt(np.where(count > 2, _ENOUGH / np.minimum(survey.passes, _ENOUGH), 1))
-    width = reach * few * spread
-    radii = np.minimum(
-        width * np.sqrt(1 + 1 / count) - lanes.margins, _MOST * width / np.sqrt(survey.passes)
-    )
+        reach = max(normal, weighted_quantile(misses[tested], driven[tested], (1 + coverage) / 2))
+    reach = np.where(tested, reach * np.cbrt(_ENOUGH / np.minimum(survey.passes, _ENOUGH)), normal)
     # The misses that `coverage` allows are spent first where covering takes the most ground.
-    widest = _WIDEST * weighted_quantile(spread, driven, coverage)
-    radii, spread = radii * np.minimum(widest / spread, 1), np.minimum(spread, widest)
-    least = np.maximum(_LEAST * spread, survey.resolution)
-    # A radius stays short of the middle between two lanes.
-    radii = np.minimum(np.maximum(radii, least), np.maximum(lanes.beyond / 3, least / 2))
+    usual, widest = (weighted_quantile(survey.spread, driven, share) for share in (0.5, _WIDEST))
+    spread = np.minimum(survey.spread, np.where(count > 1, widest, usual))
+    spread = np.maximum(spread, np.minimum(survey.spread, survey.resolution))
+    radii = np.minimum(
+        reach * np.sqrt(1 + 1 / count) - lanes.margins / survey.spread,
+        reach * _MOST / np.sqrt(survey.passes),
+    )
+    # A lane's own width limits the detail that is worth resolving.
+    least = np.maximum(spread, survey.resolution)
+    radii = np.maximum(radii * spread * ~departures.wide, least)
+    radii = np.minimum(radii, np.maximum(_NEXT_LANE * lanes.beyond, np.maximum(spread, least / 2)))
     radii = np.maximum(radii + _SCATTER * survey.scatter, survey.scatter)
     chance = np.minimum(LANE_GAP * spread, _CHANCE_GAPS * survey.spacing)
+    chance = np.where(departures.wide, wide_reach(survey) / 2, chance)
     chance = np.maximum(chance, _LEAST_HOLE * np.maximum(survey.resolution, survey.scatter))
-    held = (count > 1) & ((misses < reach * few) | (survey.sections.distances[:, 0] < least))
-    covered = float(np.average(held, weights=driven)) if driven[count > 1].any() else None
-    return Proposal(radii, chance, covered)
+    held = (count > 1) & ((misses < reach) | (survey.sections.distances[:, 0] < least))
+    covered = (
+        float(np.average(held & ~departures.strays, weights=driven))
+        if driven[count > 1].any()
+        else None
+    )
+    return Proposal(radii, chance, np.where(departures.wide, 2 * LANE_GAP, misses), covered)
 
 
 def _normal_reach(coverage: float, axes: int) -> float:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -19,7 +18,7 @@ class Edge:
     end: int
     points: Array  # (n, k), from the one node to the other
     speeds: Array  # (n,), m/s, the median of the passes
-    passes: int
+    passes: int  # zero for a straight link across an open area
     width: float  # metres, twice the median distance from the line to the edge of the support
 
 
@@ -40,19 +39,24 @@ class RouteGraph:
 
 
 def route_graph(network: Network) -> RouteGraph:
+    """An open area shows as its lattice of straight links, not as the lines that crossed it."""
     bounds, depths = network.bounds, network.support.edge_distance(network.points)
-    nodes = np.empty((len(network.first_out) - 1, network.points.shape[1]))
-    nodes[network.starts], nodes[network.ends] = network.points[[bounds[:-1], bounds[1:] - 1]]
+    in_area = np.logical_and.reduceat(network.open, bounds[:-1]) & (network.passes > 0)
+    lanes = np.flatnonzero(~in_area)
+    ends = np.r_[network.starts[lanes], network.ends[lanes]]
+    _, first, nodes = np.unique(ends, return_index=True, return_inverse=True)
     edges = (
         Edge(
-            int(network.starts[lane]),
-            int(network.ends[lane]),
-            network.points[first:stop].copy(),
-            network.speeds[first:stop].copy(),
+            int(start),
+            int(end),
+            network.points[rows].copy(),
+            network.speeds[rows].copy(),
             round(network.passes[lane]),
-            2 * float(np.median(depths[first:stop])),
+            2 * float(np.median(depths[rows])),
         )
-        for lane, (first, stop) in enumerate(pairwise(bounds))
-        if network.passes[lane]
+        for lane, start, end in zip(lanes, *nodes.reshape(2, -1), strict=True)
+        for rows in [slice(bounds[lane], bounds[lane + 1])]
     )
-    return RouteGraph(nodes, tuple(edges))
+    return RouteGraph(
+        network.points[np.r_[bounds[lanes], bounds[lanes + 1] - 1][first]], tuple(edges)
+    )

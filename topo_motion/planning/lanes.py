@@ -19,7 +19,7 @@ _FREE_FLOW = (
 _SMOOTHING = 6  # rounds, each of which damps wiggles a few vertices long
 _ONE_WAY = 5  # passes the other way, beside which a single pass is taken for a mistake
 _OPEN = (0.25, 0.1)  # shares of the traffic that head aslant and across, where an area is open
-_OPEN_FOR = 3.0  # seconds of driving; a shorter open stretch is a junction
+_OPEN_FOR = 4.0  # seconds of driving; a shorter open stretch is a junction
 _REMATCHES = 4  # rounds in which stretches too short to lie between two turns become part of one
 
 
@@ -128,14 +128,17 @@ def _mean_lines(samples: Samples, matches: Matches, rows: Array, bounds: Array) 
     median = (paces[firsts + (sizes - 1) // 2] + paces[firsts + sizes // 2]) / 2
     free = paces[firsts + np.round(_FREE_FLOW * (sizes - 1)).astype(int)]
     is_open = _open_vertices(samples, matches, free)
-    return Vertices(x[seeds] + shifts, x[seeds], median, free, samples.spreads[seeds], is_open)
+    spreads = np.bincount(vertex, samples.spreads[np.r_[a, seeds[bare]]]) / sizes
+    return Vertices(x[seeds] + shifts, x[seeds], median, free, spreads, is_open)
 
 
 def _open_vertices(samples: Samples, matches: Matches, speeds: Array) -> Array:
     shares = matches.traffic / np.maximum(matches.traffic.sum(axis=1, keepdims=True), 1)
     crossed = (shares[:, [matching.ASLANT, matching.ACROSS]] > _OPEN).all(axis=1)
     spans = bounds_of(2 * matches.chains + crossed)
-    far = np.maximum(_OPEN_FOR * speeds, samples.widths[matches.seeds])
+    far = np.maximum(
+        _OPEN_FOR * np.maximum(speeds, np.median(speeds)), samples.widths[matches.seeds]
+    )
     long = np.add.reduceat(samples.steps[matches.seeds] / far, spans[:-1]) > 1
     return crossed & np.repeat(long, np.diff(spans))
 
@@ -157,10 +160,9 @@ def _turning_lanes(
         return driven[rows] + (start[turn].T * (1 - share) + end[turn].T * share).T
 
     median, free = (np.maximum(blended(v, speeds), 0) for v in vertices[2:4])
+    spreads = (1 - share) * vertices.spreads[first[turn]] + share * vertices.spreads[last[turn]]
     is_open = (vertices.open[first] & vertices.open[last])[turn]
-    more = Vertices(
-        blended(vertices.points, x), x[rows], median, free, samples.spreads[rows], is_open
-    )
+    more = Vertices(blended(vertices.points, x), x[rows], median, free, spreads, is_open)
     turn, place = ragged_range(counts + 1)
     own = len(vertices.points) + (np.cumsum(counts) - counts)[turn] + place
     tails, heads = (

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topo_motion.arrays import Array, bounds_of, directions, dots
+from topo_motion.arrays import Array, bounds_of, directions, dots, lengths
 from topo_motion.compiled import loop
 from topo_motion.density.index import Index, build_index, gather, scratch
 from topo_motion.motion.confinement import Buffers, Region, allows, buffers_for
@@ -22,6 +22,7 @@ _ALONGSIDE = 0.97  # the cosine of 14°; a short match at a wider angle is a cro
 _CROSSING = 5.0  # widths; how long a match lasts where lanes cross at 25°
 _SLAB = 0.75  # steps either side of a sample within which it stands for others
 _BUSY = 3  # passes; chains are laid along such lanes first, so that those come out whole
+_TYPICAL = 2.0  # spreads from the middle of such a lane, within which a pass may lay its chain
 # The columns of `Matches.traffic`: samples that head along, against, aslant and across.
 ALONG, AGAINST, ASLANT, ACROSS = range(4)
 _ASLANT = (0.38, 0.92)  # the cosines of 67.5° and 22.5°
@@ -51,7 +52,7 @@ class Matches(NamedTuple):
 
 
 def sample_passes(survey: Survey, support: Support) -> tuple[Samples, Array, Array]:
-    """Also each sample's place once moved to the middle of its lane, and whether that is busy."""
+    """Also each sample's place once moved to the middle of its lane, and whether it is typical of it."""
     probes, spreads = survey.probes, survey.lane_unit
     speeds = probes.steps / np.where(probes.joined, probes.waits, 1)
     steps = np.maximum(_STEP * speeds, 2 * spreads)
@@ -61,14 +62,14 @@ def sample_passes(survey: Survey, support: Support) -> tuple[Samples, Array, Arr
     ahead = np.diff(passes.positions, axis=0, append=passes.positions[-1:]) * passes.joined[:, None]
     headings = directions(ahead + np.roll(ahead, 1, axis=0))
     samples = Samples(passes, headings, survey.weights[rows], spreads[rows], steps[rows])
-    return (
-        samples,
-        passes.positions + survey.lanes.centres[rows],
-        survey.lanes.members[rows] >= _BUSY,
+    centres = survey.lanes.centres[rows]
+    typical = (survey.lanes.members[rows] >= _BUSY) & (
+        lengths(centres) < _TYPICAL * samples.spreads
     )
+    return samples, passes.positions + centres, typical
 
 
-def match(samples: Samples, centred: Array, busy: Array, support: Support) -> Matches:
+def match(samples: Samples, centred: Array, typical: Array, support: Support) -> Matches:
     index, order = build_index(centred, np.hypot(_IN_VIEW * samples.widths, _SLAB * samples.steps))
     count = len(order)
     vertices, seeds, chains = np.full((3, count), -1)
@@ -78,7 +79,7 @@ def match(samples: Samples, centred: Array, busy: Array, support: Support) -> Ma
     sampled = centred, samples.headings, samples.widths, samples.steps, samples.passes.joined
     region, made = support.region(0.0), 0
     view = region, samples.passes.positions, buffers_for(region.balls)
-    for eligible in (busy, np.ones(count, bool)):
+    for eligible in (typical, np.ones(count, bool)):
         out = vertices, misses, seeds, chains, traffic
         made = _lay_chains(
             index, order, *scratch(index), *view, *sampled, shortest, eligible, made, *out

@@ -12,11 +12,12 @@ from topo_motion.arrays import Array, directions, lengths, ragged_range
 from topo_motion.motion.confinement import Region, allowed
 from topo_motion.motion.support import Support, tree
 from topo_motion.planning.lanes import Arcs, Vertices
+from topo_motion.planning.pruning import contract, pruned
 from topo_motion.topology.forbidden import Forbidden
 
 CRAWL = 0.1  # of a lane's mean speed; no path is planned slower, so none waits at a stop
-_STUB = 10.0  # spreads; a shorter dead end at a junction is where a log began or ended
-_LINK = 12.0  # spreads; how far a straight link across an open area reaches
+_LATTICE = 3.0  # spreads between the waypoints of an open area
+_LINK = 1.75  # of that; how far a straight link between two of them reaches
 _DEAD_END = 0.45  # of its passes, for which a lane counts if no way goes on from it for ever
 _CLOSED = 1e-6  # the same, for a lane that is closed further on
 _PROBES = 4  # places on each step at which the room round it is measured
@@ -46,11 +47,15 @@ class Network:
 
     @classmethod
     def of(cls, vertices: Vertices, arcs: Arcs, support: Support) -> Network:
-        arcs = _without_stubs(vertices, arcs)
-        links = _open_links(vertices, arcs, support)
-        arcs = Arcs(*map(np.concatenate, zip(arcs, links, strict=True)))
-        rows, bounds, passes = _contract(arcs, len(vertices.points))
-        junctions = np.unique(rows[np.r_[bounds[:-1], bounds[1:] - 1]], return_inverse=True)[1]
+        arcs = pruned(vertices, arcs, support)
+        vertices = _with_areas_whole(vertices)
+        arcs = Arcs(
+            *map(np.concatenate, zip(arcs, _open_links(vertices, arcs, support), strict=True))
+        )
+        lanes = contract(arcs, len(vertices.points))
+        rows = np.insert(arcs.tails[lanes.arcs], lanes.bounds[1:], lanes.ends)
+        bounds, passes = lanes.bounds + np.arange(len(lanes.bounds)), lanes.means(arcs.passes)
+        junctions = np.unique(np.r_[lanes.starts, lanes.ends], return_inverse=True)[1]
         points, _, speeds, free, spreads, is_open = (each[rows] for each in vertices)
         means = np.repeat(np.add.reduceat(free, bounds[:-1]) / np.diff(bounds), np.diff(bounds))
         speeds, free = (
@@ -194,54 +199,12 @@ class Network:
         return tree((self.points + self.moves / 2)[self.driven_rows])
 
 
-def _contract(arcs: Arcs, count: int) -> tuple[Array, Array, Array]:
-    """The vertices of each lane in turn, where each lane starts, and its mean number of passes."""
-    ins, outs = (np.bincount(each, minlength=count) for each in (arcs.heads, arcs.tails))
-    is_junction = ((ins != 1) | (outs != 1)).tolist()
-    following = np.zeros(count, np.int64)
-    following[arcs.tails] = np.arange(len(arcs.tails))
-    tails, heads, passes, after = (each.tolist() for each in (*arcs, following))
-    lanes, seen = [], [False] * len(tails)
-    # A ring with no junction gets one where it is first met.
-    for arc in np.argsort(~np.array(is_junction)[arcs.tails], kind="stable").tolist():
-        if seen[arc]:
-            continue
-        lane, total, is_junction[tails[arc]] = [tails[arc]], 0.0, True
-        while True:
-            lane.append(heads[arc])
-            seen[arc], total = True, total + passes[arc]
-            if is_junction[heads[arc]]:
-                break
-            arc = after[heads[arc]]
-        lanes.append((lane, total / (len(lane) - 1)))
-    lines, means = zip(*sorted(lanes), strict=True)
-    return (
-        np.concatenate(lines),
-        np.r_[0, np.cumsum([len(line) for line in lines])],
-        np.array(means),
-    )
-
-
-def _without_stubs(vertices: Vertices, arcs: Arcs) -> Arcs:
-    count = len(vertices.points)
-    rows, bounds, _ = _contract(arcs, count)
-    ins, outs = (np.bincount(each, minlength=count) for each in (arcs.heads, arcs.tails))
-    first, last = rows[bounds[:-1]], rows[bounds[1:] - 1]
-    steps = np.append(lengths(np.diff(vertices.points[rows], axis=0)), 0) / vertices.spreads[rows]
-    steps[bounds[1:] - 1] = 0
-    sizes = np.add.reduceat(steps, bounds[:-1])
-    # Of the ways on from a junction, the longest always stays.
-    longest_out, longest_in = np.zeros((2, count))
-    ends = sizes + _STUB * (outs[last] > 0), sizes + _STUB * (ins[first] > 0)
-    np.maximum.at(longest_out, first, ends[0])
-    np.maximum.at(longest_in, last, ends[1])
-    stub = (outs[last] == 0) & (ends[0] < longest_out[first])
-    stub |= (ins[first] == 0) & (ends[1] < longest_in[last])
-    doomed = np.repeat(stub & (sizes < _STUB), np.diff(bounds))
-    doomed[bounds[1:] - 1] = False
-    at = np.flatnonzero(doomed)
-    kept = ~np.isin(arcs.tails * count + arcs.heads, rows[at] * count + rows[at + 1])
-    return Arcs(*(each[kept] for each in arcs))
+def _with_areas_whole(vertices: Vertices) -> Vertices:
+    """A vertex next to an open one is open too, as at the edge of an area."""
+    if not vertices.open.any():
+        return vertices
+    distances, _ = tree(vertices.points[vertices.open]).query(vertices.points)
+    return vertices._replace(open=distances < _LATTICE * vertices.spreads)
 
 
 def _open_links(vertices: Vertices, arcs: Arcs, support: Support) -> Arcs:
@@ -252,9 +215,15 @@ def _open_links(vertices: Vertices, arcs: Arcs, support: Support) -> Arcs:
     within = np.unique(arcs.tails[is_open[arcs.tails]])
     if not len(within):
         return Arcs(within, within, np.zeros(0))
-    reach = _LINK * float(np.median(vertices.spreads[within]))
-    cells = np.unique(np.floor(3 * points[within] / reach), axis=0, return_index=True)[1]
-    stops = np.unique(np.r_[gates, within[cells]])
-    pairs = stops[tree(points[stops]).query_pairs(reach, output_type="ndarray")]
+    side = _LATTICE * float(np.median(vertices.spreads[within]))
+    middles = np.unique(np.round(points[within] / side), axis=0) * side
+    waypoints = np.unique(within[tree(points[within]).query(middles)[1]])
+    lattice = tree(points[waypoints])
+    pairs = waypoints[lattice.query_pairs(_LINK * side, output_type="ndarray")]
+    gates = np.setdiff1d(gates, waypoints)
+    near = lattice.query(points[gates], [1, min(2, len(waypoints))])[1]
+    pairs = np.unique(
+        np.vstack([pairs, np.c_[np.repeat(gates, 2), waypoints[near.ravel()]]]), axis=0
+    )
     a, b = pairs[allowed(support.region(0.0), points[pairs[:, 0]], points[pairs[:, 1]])].T
     return Arcs(np.r_[a, b], np.r_[b, a], np.zeros(2 * len(a)))

@@ -12,7 +12,7 @@ from topo_motion.planning.network import Network
 from topo_motion.planning.paths import Status
 
 _CANDIDATES = 32  # steps of lanes among which a state is placed
-_SAME_PLACE = 3.0  # spreads; a lane this much farther off than the nearest is elsewhere
+_SAME_PLACE = 3.0  # spreads; a lane this much farther off than the nearest is elsewhere, or twice if it heads our way
 _TURN = 6.0  # the score of a right angle between a heading and a lane; a spread off scores a third
 _SAME_WAY = 0.25  # by which a lane's cosine with the heading may fall short of the best
 
@@ -118,7 +118,9 @@ def _score(
             nearest = min(nearest, distances[q, c])
         for c in range(rows.shape[1]):
             row = rows[q, c]
-            off = (distances[q, c] - nearest) / (_SAME_PLACE * spreads[row])
+            off = (distances[q, c] - nearest) / (
+                _SAME_PLACE * spreads[row] * (1 + max(cosines[q, c], 0.0))
+            )
             scores[q, c] = off + _TURN * (1 - cosines[q, c]) - np.log(passes[lanes[row]])
             for other in range(rows.shape[1]):  # only where a lane comes nearest
                 if abs(rows[q, other] - row) == 1 and distances[q, other] < distances[q, c]:

@@ -63,6 +63,13 @@ class Discs:
         """The three discs of each triangle, as rows of `points`; -1 at the frame."""
         return self.mesh.rows[self.mesh.corner.reshape(-1, 4)[:, :3]]
 
+    @property
+    def visible(self) -> Array:
+        """Whether each disc is nearest, by power, to some point."""
+        visible = np.zeros(len(self.points) + 1, bool)
+        visible[self.corners] = True
+        return visible[:-1]
+
     def poles(self, triangles: Array) -> Array:
         return self._poles[triangles] * self.mesh.step + self.mesh.origin
 

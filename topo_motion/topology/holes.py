@@ -52,8 +52,13 @@ def shape_of(points: Array, radii: Array, typical: float) -> Shape:
     return Shape(radii, betti_at(bars, typical), bars)
 
 
-def settle_holes(points: Array, radii: Array, chance: Array, room: Array, typical: float) -> Shape:
-    """Cap the radii round real holes, then grow those round the others, but never past `room`."""
+def settle_holes(
+    points: Array, radii: Array, chance: Array, outlying: Array, room: Array, typical: float
+) -> Shape:
+    """Cap the radii round real holes, then grow those round the others, but never past `room`.
+
+    A ball that is more `outlying` than another round the same hole, by over one, is spared.
+    """
     radii = np.minimum(radii, room)
     if points.shape[1] != 2:
         return _grown_together(points, radii, room, typical)
@@ -61,13 +66,15 @@ def settle_holes(points: Array, radii: Array, chance: Array, room: Array, typica
     caps, narrow = _caps(discs, chance)
     if (caps < radii).any():
         discs = Discs(points, np.minimum(radii, caps))
-    closed = 0
-    for _ in range(_ROUNDS):
-        grown, count = _closing(discs, chance, room)
+    radii, rows, closed = discs.radii.copy(), np.arange(len(points)), 0
+    for attempt in range(_ROUNDS):
+        grown, count = _closing(discs, chance[rows], outlying[rows] * (attempt == 0), room[rows])
         if not count:
             break
-        discs, closed = Discs(points, grown), closed + count
-    return Shape(discs.radii, discs.betti, Barcode(disc_bars(discs, typical)), closed, narrow)
+        radii[rows], closed = grown, closed or count
+        rows = rows[discs.visible]  # a hidden disc stays hidden as others grow
+        discs = Discs(points[rows], radii[rows])
+    return Shape(radii, discs.betti, Barcode(disc_bars(discs, typical)), closed, narrow)
 
 
 def _reaches(discs: Discs, triangles: Array) -> Array:
@@ -102,14 +109,18 @@ def _caps(discs: Discs, chance: Array) -> tuple[Array, Array]:
     return caps, discs.poles(np.unique(hole[triangles[binds]]))
 
 
-def _closing(discs: Discs, chance: Array, room: Array) -> tuple[Array, int]:
+def _closing(discs: Discs, chance: Array, outlying: Array, room: Array) -> tuple[Array, int]:
     """Radii that cover every pole of each open hole of chance, and how many those holes are."""
     hole = discs.hole_of_each(discs.births >= 0)
     alive = discs.holes[(discs.births < 0) & (discs.depths[discs.holes] >= 0)]
     closes = np.zeros(len(hole), bool)
     closes[alive] = _reaches(discs, alive).min(axis=1) <= chance[discs.corners[alive]].mean(axis=1)
     triangles = np.flatnonzero(closes[hole] & (discs.depths >= 0))
-    needed, corners = _OVERLAP * _reaches(discs, triangles), discs.corners[triangles]
+    reaches, corners = _reaches(discs, triangles), discs.corners[triangles]
+    # An outlying disc would bulge outwards as much as inwards, so the others cross the whole gap.
+    spared = outlying[corners] > outlying[corners].min(axis=1, keepdims=True) + 1
+    gaps = (np.maximum(reaches - discs.radii[corners], 0) * spared).max(axis=1, keepdims=True)
+    needed = _OVERLAP * (reaches + gaps) * ~spared
     closes[hole[triangles[(needed > room[corners]).any(axis=1)]]] = False
     radii, fits = discs.radii.copy(), closes[hole[triangles]]
     np.maximum.at(radii, corners[fits], needed[fits])
