@@ -96,7 +96,8 @@ def _branch_means(
         for axis in range(k):
             any_branch &= heading[axis] == 0
         for hit in range(count):
-            if (cosine := _cosine(table[found[hit]], heading, k)) > best:
+            cosine = _cosine(table[found[hit]], heading, k)
+            if cosine > best:
                 best, likest = cosine, hit
         for hit in range(count):
             row = table[found[hit]]

@@ -13,7 +13,6 @@ from topo_motion.motion.survey import LANE_GAP, Survey
 
 _ENOUGH = 10  # passes; fewer understate their spread, by the cube root of how many times fewer
 _MOST = 2.0  # times the radius that passes at their usual spread need, for those that bunch
-_WIDEST = 0.9  # the quantile of the spreads beyond which a lane gets no more margin
 _NEXT_LANE = 1 / 3  # of the way to the next lane, which a radius does not pass
 _SCATTER = 0.5  # of the scatter of raw fixes, which adds to the spread of the smoothed passes
 _CHANCE_GAPS = 18.0  # usual gaps; chance leaves a hole that deep at about one place in 20,000
@@ -38,10 +37,9 @@ def propose_radii(survey: Survey, departures: Departures, coverage: float) -> Pr
     if driven[tested].any():  # half the misses are set aside for later days, which drift
         reach = max(normal, weighted_quantile(misses[tested], driven[tested], (1 + coverage) / 2))
     reach = np.where(tested, reach * np.cbrt(_ENOUGH / np.minimum(survey.passes, _ENOUGH)), normal)
-    # The misses that `coverage` allows are spent first where covering takes the most ground.
-    usual, widest = (weighted_quantile(survey.spread, driven, share) for share in (0.5, _WIDEST))
-    spread = np.minimum(survey.spread, np.where(count > 1, widest, usual))
-    spread = np.maximum(spread, np.minimum(survey.spread, survey.resolution))
+    # A lone pass borrows its spread from elsewhere, and must not borrow a noisy place's.
+    usual = np.maximum(weighted_quantile(survey.spread, driven, 0.5), survey.resolution)
+    spread = np.where(count > 1, survey.spread, np.minimum(survey.spread, usual))
     radii = np.minimum(
         reach * np.sqrt(1 + 1 / count) - lanes.margins / survey.spread,
         reach * _MOST / np.sqrt(survey.passes),

@@ -17,7 +17,7 @@ from topo_motion.motion.confinement import Buffers, Region, allows, apart
 from topo_motion.planning.paths import RUNNING, Status
 
 LONGEST_STEP = 0.1  # seconds; a longer time step is integrated in parts
-_PLANNED = 0.8  # of the limit, used by the target; the rest closes the distance to it
+_PLANNED = 0.85  # of the limit, used by the target; the rest closes the distance to it
 _ALONG = 0.3  # of the planned acceleration, which stays free for speeding up and braking in a bend
 # Each attempt's spring, in radians a second, and its share of the line's speeds. A path that would
 # leave the support is driven again by the next; only the last may break the limit to stay inside.

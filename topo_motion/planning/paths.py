@@ -35,7 +35,7 @@ _EXPLANATIONS = {
 }
 _MISSES = {
     Status.START_OUTSIDE: "the start is {} outside the support; start on the course",
-    Status.GOAL_UNREACHABLE: "the goal is {} outside the support; choose one on the course",
+    Status.GOAL_UNREACHABLE: "the goal is {} outside where paths may go; choose one on the course",
     Status.BLOCKED: "the support is {} too narrow for the clearance; ask for less",
 }
 RUNNING = 255  # in place of a status, until a path has one

@@ -18,8 +18,8 @@ from topo_motion.topology.forbidden import Forbidden
 
 _AVERAGING = 1.0  # seconds, or three fixes, over which an acceleration is measured
 _HARDEST = 0.99  # the quantile of the recorded accelerations that the limit is set by
-_HEADROOM = 1.2  # times that, so that a path can keep the recorded pace and still correct itself
-_SLUGGISH = 10.0  # seconds to reach the typical speed, for driving that never changed its own
+_HEADROOM = 1.27  # times that, so that a path can keep the recorded pace and still correct itself
+_SLUGGISH = 6.0  # seconds to reach the typical speed, for driving that never changed its own
 _KEPT_NETWORKS = 8  # for so many clearances and regions to avoid
 
 

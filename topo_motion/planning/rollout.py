@@ -136,7 +136,9 @@ def _routes(
     goals, fits, off = moved_in(
         support, network.region, request.goals, tolerance or request.start_tolerance, network
     )
-    goals = np.where(laps[:, None], starts, goals)
+    goals, moved = np.where(laps[:, None], starts, goals), lengths(goals - request.goals)
+    short = (fits == RUNNING) & (moved > tolerance) & (tolerance > 0)  # for the clearance's sake
+    fits[short], off[short] = Status.GOAL_UNREACHABLE, moved[short]
     failed = (status == RUNNING) & (fits != RUNNING) & ~laps
     status[failed] = np.where(fits == Status.BLOCKED, fits, Status.GOAL_UNREACHABLE)[failed]
     misses[failed] = off[failed]

@@ -21,7 +21,8 @@ from topo_motion.topology.rips import rips_barcode
 
 HOLE_SHARE = 2 / 3  # of the way to the middle of a real hole, beyond which no ball reaches
 _NECK = 0.5  # of a hole's depth; one with a wider opening is only a bay of the next
-_OVERLAP = 1.02  # a ball that closes a hole reaches this far past its middle
+_OVERLAP = 1.05  # a ball that closes a hole reaches this far past its middle
+_PINHOLE = 1.15  # times its birth; where discs part at a shallow angle, loops die that soon
 _ROUNDS = 8  # of closing; each leaves a few pinholes where a grown disc meets another
 _RIPS_REACH = 3.0  # typical radii; beyond the plane, the barcode is cut off there
 _RIPS_CHANCE = 1.5  # typical radii; beyond the plane, a loop that closes sooner is of chance
@@ -74,7 +75,9 @@ def settle_holes(
         radii[rows], closed = grown, closed or count
         rows = rows[discs.visible]  # a hidden disc stays hidden as others grow
         discs = Discs(points[rows], radii[rows])
-    return Shape(radii, discs.betti, Barcode(disc_bars(discs, typical)), closed, narrow)
+    components, loops = disc_bars(discs, typical)
+    shown = (loops[:, 1] > _PINHOLE * loops[:, 0]) | (loops[:, 0] < typical) & (typical <= loops[:, 1])
+    return Shape(radii, discs.betti, Barcode([components, loops[shown]]), closed, narrow)
 
 
 def _reaches(discs: Discs, triangles: Array) -> Array:
