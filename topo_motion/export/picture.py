@@ -21,7 +21,7 @@ from topo_motion.topology.barcodes import barcode
 # Widths of the support across a map, beyond which there is no room in it for samples, or arrows.
 _NARROW, _THIN = 25, 60
 _MAP_ARROWS, _CLOSE_UP_ARROWS, _LANE_ARROWS_ACROSS, _DOTS_ACROSS = 52, 18, 14, 90  # across a panel
-_ARROW_LENGTH, _ARROW_OFFSET = 1 / 36, 1 / 80  # of the map's width, for the arrows beside lanes
+_ARROW_LENGTH, _ARROW_OFFSET = 1 / 42, 1 / 105  # of the map's width, for the arrows beside lanes
 _SAME_WAY = 0.3  # the cosine above which one arrow stands for another
 _LANE_WIDTH = 2.6  # points, of the busiest lane where it is coloured by speed
 _MAX_FIXES = 100_000  # that are drawn; more would only overlap

@@ -86,16 +86,21 @@ class MapChart extends Chart {
   spacedOut(points, spacing) {
     const [[x0, y0], [scale], [width, height]] = [this.toPixel([0, 0]), this.scale, this.size];
     const [left, top] = [x0 % spacing, y0 % spacing];
-    const squares = new Map();
+    const columns = Math.ceil(width / spacing) + 3;
+    const offsets = new Float32Array(columns * (Math.ceil(height / spacing) + 3)).fill(Infinity);
+    const rows = new Int32Array(offsets.length).fill(-1);
     for (let row = 0; row < points.x.length; row++) {
       const x = x0 + scale * points.x[row], y = y0 - scale * points.y[row];
       if (x < 0 || x > width || y < 0 || y > height) continue;
       const across = (x - left) / spacing, down = (y - top) / spacing;
-      const square = Math.round(across) * 2 * height + Math.round(down);
+      const square = Math.round(across) + 1 + (Math.round(down) + 1) * columns;
       const offset = (across - Math.round(across)) ** 2 + (down - Math.round(down)) ** 2;
-      if (!(squares.get(square)?.offset <= offset)) squares.set(square, { row, x, y, offset });
+      if (offset >= offsets[square]) continue;
+      offsets[square] = offset;
+      rows[square] = row;
     }
-    return squares.values();
+    return Array.from(rows.filter((row) => row >= 0), (row) => (
+      { row, x: x0 + scale * points.x[row], y: y0 - scale * points.y[row] }));
   }
 
   drawDots(context, points, colour, size) {

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from shapely.geometry import LineString
 
 from topo_motion.arrays import Array, lengths, metres, shape_in_words, weighted_quantile
 from topo_motion.export.forbidden_rings import forbidden_rings
@@ -45,6 +46,7 @@ _BARCODE_START, _BARCODE_END = 1 / 6, 1.5  # times the radius, and times the las
 _SPEED_QUANTILES = (0.005, 0.995)  # of the distance driven, at the ends of the colour scale
 _MIN_SPEED_RANGE = 0.1  # of the top speed, so that noise on a steady speed is not coloured
 _MIN_THICKNESS = 0.2  # of the busiest lane's line, at which a rare one is still seen
+_OUTLINE_TOLERANCE = 0.02  # radii
 _DOT_RADIUS = 0.05  # radii, of a forbidden point
 
 
@@ -61,7 +63,8 @@ class Scene:
 
     @classmethod
     def of(cls, model: MotionModel) -> Scene:
-        rings, speeds = model.outline(), lengths(model.velocities)
+        rings = [_simplified(ring, model.bandwidth) for ring in model.outline()]
+        speeds = lengths(model.velocities)
         slow, fast = (
             weighted_quantile(speeds, model.weights * speeds, q) for q in _SPEED_QUANTILES
         )
@@ -123,6 +126,14 @@ class Bars(NamedTuple):
     label: str
     rows: Array
     spans: Array  # (n, 2)
+
+
+def _simplified(ring: Array, radius: float) -> Array:
+    """Most points of an outline change nothing that can be seen, and slow every redraw."""
+    line = np.asarray(
+        LineString(ring).simplify(_OUTLINE_TOLERANCE * radius, preserve_topology=False).coords
+    )
+    return line if len(line) > 3 else ring  # a pinhole stays
 
 
 def _typical_width(lanes: tuple[Edge, ...]) -> float:
