@@ -2,6 +2,9 @@ from pathlib import Path
 
 import pytest
 
+import topo_motion as tm
+from topo_motion.recordings.simulation import simulate_drive
+
 REAL_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
@@ -11,3 +14,13 @@ def real_data():
     if not REAL_DATA.is_dir():
         pytest.skip("the real logs are not beside this checkout")
     return REAL_DATA
+
+
+@pytest.fixture(scope="session")
+def drive():
+    return simulate_drive("circuit", laps=10, datum=(59.35, 18.07))
+
+
+@pytest.fixture(scope="session")
+def model(drive):
+    return tm.learn(drive.recording)

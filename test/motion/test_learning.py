@@ -9,7 +9,7 @@ from scenes import one_after_another, oval_with_side_road, shifted
 from scipy.spatial import cKDTree
 
 import topo_motion as tm
-from topo_motion.motion import sources
+from topo_motion.model import sources
 from topo_motion.recordings.courses import Course
 from topo_motion.recordings.simulation import simulate_laps
 

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from topo_motion.arrays import Array, directions, distance_in_words, lengths, metres
+from topo_motion.arrays import Array, bounds_of, directions, distance_in_words, lengths, metres
 from topo_motion.errors import InputError
 from topo_motion.files import PathLike
 from topo_motion.model.description import as_columns, drops_in_words
 from topo_motion.model.motion_model import MotionModel
+from topo_motion.motion.doubts import constant_shift, shift_in_words
 from topo_motion.motion.summary import in_frame
 from topo_motion.motion.support import tree
 from topo_motion.planning.laps import Lap
-from topo_motion.recordings.cleaning.track import Track, clean
+from topo_motion.recordings.cleaning.track import Track, clean_all
 from topo_motion.recordings.reading import read
 from topo_motion.recordings.recording import Recording
 
@@ -25,6 +27,10 @@ _NEAR_THE_LINE = 3.0  # widths of the support; a pit lane beside it still counts
 _LONGEST_ABSENCE = 0.3  # of a lap's time; after a longer stop or gap, timing starts afresh
 _SHORTCUT = 0.1  # of a lap
 _LISTED = 5
+_HORIZON = (5.0, 8.0)  # seconds or fixes, whichever is longer, for which predictions are scored
+_PREDICTIONS, _PREDICTED_STEPS = 500, 20
+_SHIFT_FIXES, _SHIFT_ROUNDS = 5000, 4  # fixes that are matched to the lanes, and how often
+_NOTABLE_SHIFT = 0.5  # radii
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,15 @@ class VelocityError:
 
 
 @dataclass(frozen=True)
+class PredictionError:
+    """The mean distance, in metres, from where the vehicle went over `horizon` seconds."""
+
+    horizon: float
+    model: float
+    constant_velocity: float
+
+
+@dataclass(frozen=True)
 class Evaluation:
     """Shares are of the fixes that cleaning kept."""
 
@@ -63,6 +78,10 @@ class Evaluation:
     typical_lap_time: float | None  # None if the model has no closed lap
     outside: tuple[Episode, ...]
     against_flow: tuple[Episode, ...]
+    prediction_error: PredictionError | None  # None if no stretch in the support is long enough
+    shift: (
+        tuple[float, ...] | None
+    )  # metres by which it sits beside the lanes all along, if it does
 
     def info(self) -> dict[str, Any]:
         """JSON-ready."""
@@ -80,6 +99,12 @@ class Evaluation:
             f"95th percentile; driven at {error.speed_ratio:.0%} of the learned speed"
             if error
             else "unknown; check that the recording is of this course, and in the model's frame",
+            "Shift": self.shift
+            and f"it sits a constant {shift_in_words(np.array(self.shift))} from the lanes, as a "
+            "receiver's or a map's offset would put it",
+            "Predicted": (ahead := self.prediction_error)
+            and f"{metres(ahead.model)} off on average over {ahead.horizon:.3g} s, against "
+            f"{metres(ahead.constant_velocity)} for a constant velocity",
             "Laps": self._laps_in_words(),
             "Outside": _listed(self.outside, "beyond_edge"),
             "Wrong way": _listed(self.against_flow, "distance"),
@@ -103,12 +128,12 @@ def evaluate(model: MotionModel, recording: Recording | PathLike) -> Evaluation:
     """Score `recording`, cleaned as for learning. A path is read with the model's settings."""
     if not isinstance(recording, Recording):
         recording = read_for(model, recording)
-    track = clean(_in_frame_of(model, recording))
+    track = _end_to_end(clean_all(_in_frame_of(model, recording).by_vehicle()))
     if not len(track.t):
         raise InputError(f"{recording.source} holds no driving; use one in which the vehicle moves")
     x, v = track.positions, track.velocities
     inside, lap = model.contains(x), model.typical_lap()
-    track = replace(track, t=track.t - min(recording.t[0], track.t[0]))
+    track = replace(track, t=track.t - min(recording.t[0], track.t.min()))
     return Evaluation(
         recording.source,
         len(x),
@@ -120,6 +145,8 @@ def evaluate(model: MotionModel, recording: Recording | PathLike) -> Evaluation:
         lap.duration if lap.closed else None,
         _episodes(model, track, ~inside),
         _episodes(model, track, model.against_flow(x, v)),
+        _prediction_error(model, track, inside),
+        _shift(model, track),
     )
 
 
@@ -147,6 +174,62 @@ def _in_frame_of(model: MotionModel, recording: Recording) -> Recording:
     return replace(recording, positions=recording.positions[:, :k].copy(), velocities=velocities)
 
 
+def _end_to_end(tracks: list[Track]) -> Track:
+    """The tracks of several vehicles as one, with no step from each to the next."""
+    t, x, v = (
+        np.concatenate([getattr(k, name) for k in tracks])
+        for name in ("t", "positions", "velocities")
+    )
+    joined = np.concatenate([np.append(k.joined, False)[: len(k.t)] for k in tracks])[:-1]
+    dropped = dict(sum((Counter(track.dropped) for track in tracks), Counter()))
+    tick = float(np.median([track.tick for track in tracks]))
+    return replace(
+        tracks[0], t=t, positions=x, velocities=v, joined=joined, dropped=dropped, tick=tick
+    )
+
+
+def _prediction_error(model: MotionModel, track: Track, inside: Array) -> PredictionError | None:
+    horizon = max(_HORIZON[0], _HORIZON[1] * track.tick)
+    clock = np.r_[0, np.cumsum(np.where(track.joined, np.diff(track.t), 2 * horizon))]
+    stretches = bounds_of(np.r_[0, np.cumsum(~track.joined)])
+    rows = np.flatnonzero(
+        inside & (np.repeat(clock[stretches[1:] - 1], np.diff(stretches)) > clock + horizon)
+    )
+    if not len(rows := rows[:: 1 + len(rows) // _PREDICTIONS]):
+        return None
+    x, v = track.positions[rows], track.velocities[rows]
+    paths = model.predict(x, v, horizon, horizon / _PREDICTED_STEPS)
+    truth = np.stack(
+        [np.interp(clock[rows, None] + paths.t, clock, axis) for axis in track.positions.T], 2
+    )
+    straight = x[:, None] + paths.t[:, None] * v[:, None]
+    errors = (
+        np.linalg.norm(each - truth, axis=2)[:, 1:].mean() for each in (paths.positions, straight)
+    )
+    return PredictionError(horizon, *map(float, errors))
+
+
+def _shift(model: MotionModel, track: Track) -> tuple[float, ...] | None:
+    """Match fixes to the nearest lane that heads their way, move them all, and match again."""
+    lines = [edge.points for edge in model.route_graph().edges]
+    points = np.vstack([line[:-1] for line in lines])
+    ways = directions(np.vstack([np.diff(line, axis=0) for line in lines]))
+    some = np.flatnonzero(track.velocities.any(axis=1))[:: 1 + len(track.t) // _SHIFT_FIXES]
+    x, headings, scale = (
+        track.positions[some],
+        directions(track.velocities[some]),
+        model.typical_speed,
+    )
+    lanes, shift = tree(np.hstack([points, scale * ways])), np.zeros(model.dimension)
+    for _ in range(_SHIFT_ROUNDS):
+        nearest = lanes.query(np.hstack([x - shift, scale * headings]))[1]
+        if (shift := constant_shift(x - points[nearest], ways[nearest])) is None:
+            return None
+    return (
+        tuple(shift.tolist()) if np.linalg.norm(shift) > _NOTABLE_SHIFT * model.bandwidth else None
+    )
+
+
 def _velocity_error(model: MotionModel, x: Array, velocities: Array) -> VelocityError:
     learned = model.velocity(x, headings=velocities)
     errors = lengths(learned - velocities)
@@ -172,7 +255,11 @@ def _lap_times(lap: Lap, track: Track) -> tuple[float, ...]:
     progress = np.unwrap((lap.t[nearest] + ahead) / lap.duration, period=1)
 
     waits = np.diff(t) / lap.duration
-    lost = (waits > _LONGEST_ABSENCE) | (np.abs(np.diff(progress)) > _SHORTCUT + 2 * waits)
+    lost = (
+        (waits < 0)
+        | (waits > _LONGEST_ABSENCE)
+        | (np.abs(np.diff(progress)) > _SHORTCUT + 2 * waits)
+    )
     times: list[float] = []
     for first, stop in pairwise(np.unique(np.r_[0, np.flatnonzero(lost) + 1, len(t)])):
         farthest = np.maximum.accumulate(progress[first:stop]) - progress[first]

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from topo_motion.errors import InputError
 from topo_motion.model.motion_model import MotionModel, load
@@ -31,6 +31,7 @@ from topo_motion.recordings.reading import read
 from topo_motion.recordings.recording import Recording
 
 Source = Path | Recording | Summary | MotionModel
+Framed = TypeVar("Framed", Recording, Summary)
 Progress = Callable[[int, int, str], object]
 
 _WORTH_PROCESSES = 200e6  # bytes; less is read before the processes have started
@@ -74,8 +75,17 @@ def with_models_loaded(sources: Sources) -> Sources:
 
 def as_recording(source: Path | Recording, settings: Settings) -> Recording:
     if isinstance(source, Recording):
-        return source
+        return _renamed(source, settings)
     return read(source, **settings.for_reading)
+
+
+def _renamed(source: Framed, settings: Settings) -> Framed:
+    """In the frame that `settings` say all metric driving is in."""
+    return (
+        replace(source, frame_id=settings.frame)
+        if settings.frame and not source.projection
+        else source
+    )
 
 
 def summarize_source(source: Source, settings: Settings) -> Summary:
@@ -85,7 +95,7 @@ def summarize_source(source: Source, settings: Settings) -> Summary:
     if isinstance(source, Path | Recording):
         return summarize(as_recording(source, settings), settings)
     summary = source.summary if isinstance(source, MotionModel) else source
-    return summary.in_projection(wanted_projection(settings))
+    return _renamed(summary, settings).in_projection(wanted_projection(settings))
 
 
 def summarize_all(
@@ -102,7 +112,9 @@ def summarize_all(
             for frame, group in groupby(sources, _batch_key):
                 members: list[Any] = list(group)
                 if frame:
-                    yield from summarize_in_batches([in_frame(each, settings) for each in members])
+                    yield from summarize_in_batches(
+                        [in_frame(_renamed(each, settings), settings) for each in members]
+                    )
                     progress(done := done + len(members), len(sources), "reading")
                     continue
                 for summary in _summaries(members, settings, executor):

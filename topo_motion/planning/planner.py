@@ -16,7 +16,7 @@ from topo_motion.planning.network import Network
 from topo_motion.planning.prediction import Predictor
 from topo_motion.topology.forbidden import Forbidden
 
-_AVERAGING = 1.0  # seconds, or three fixes, over which an acceleration is measured
+_AVERAGING, _FIXES = 1.0, 5  # seconds, or fixes if that is longer, over which one is measured
 _HARDEST = 0.99  # the quantile of the recorded accelerations that the limit is set by
 _HEADROOM = 1.27  # times that, so that a path can keep the recorded pace and still correct itself
 _SLUGGISH = 6.0  # seconds to reach the typical speed, for driving that never changed its own
@@ -47,7 +47,7 @@ class Planner:
     @cached_property
     def max_acceleration(self) -> float:
         probes = self._survey.probes
-        window = np.maximum(_AVERAGING, 3 * self._evidence.pieces[probes.pieces, TICK])
+        window = np.maximum(_AVERAGING, _FIXES * self._evidence.pieces[probes.pieces, TICK])
         states, _ = probes.resampled(probes.waits * (probes.steps > 0) / window, probes.speeds < 0)
         driving = states.joined & (states.waits > 0) & self._support.contains(states.positions)
         changes = np.append(lengths(np.diff(states.velocities, axis=0)), 0)[driving]

@@ -8,11 +8,13 @@ import numpy as np
 
 from topo_motion.arrays import Array
 from topo_motion.compiled import inner, loop
+from topo_motion.motion.confinement import Buffers, Region, allows, buffers_for
 from topo_motion.planning.network import Network
 from topo_motion.planning.paths import Status
 
 _CANDIDATES = 32  # steps of lanes among which a state is placed
-_SAME_PLACE = 3.0  # spreads; a lane this much farther off than the nearest is elsewhere, or twice if it heads our way
+_SAME_PLACE = 3.0  # spreads; a lane no farther off than the nearest by this is in the same place
+_IN_VIEW = 10.0  # the same, where only support lies between
 _TURN = 6.0  # the score of a right angle between a heading and a lane; a spread off scores a third
 _SAME_WAY = 0.25  # by which a lane's cosine with the heading may fall short of the best
 
@@ -32,7 +34,9 @@ def place(network: Network, x: Array, headings: Array) -> Places:
     rows = network.driven_rows[network.tree.query(x, count)[1].reshape(len(x), count)]
     places = Places(rows, *np.empty((4, *rows.shape)))
     lanes = network.points, network.moves, network.spreads, network.lanes, network.passes
-    _score(*lanes, x, headings, *places)
+    region = network.support.region(0.0)
+    view = region, buffers_for(region.balls), np.empty(x.shape[1])
+    _score(*lanes, *view, x, headings, *places)
     return places
 
 
@@ -98,7 +102,8 @@ def _route(
 
 @loop
 def _score(
-    points: Array, moves: Array, spreads: Array, lanes: Array, passes: Array, x: Array,
+    points: Array, moves: Array, spreads: Array, lanes: Array, passes: Array, region: Region,
+    buffers: Buffers, foot: Array, x: Array,
     headings: Array, rows: Array, shares: Array, distances: Array, cosines: Array, scores: Array,
 ) -> None:  # fmt: skip
     for q in range(len(x)):
@@ -118,14 +123,17 @@ def _score(
             nearest = min(nearest, distances[q, c])
         for c in range(rows.shape[1]):
             row = rows[q, c]
-            off = (distances[q, c] - nearest) / (
-                _SAME_PLACE * spreads[row] * (1 + max(cosines[q, c], 0.0))
-            )
-            scores[q, c] = off + _TURN * (1 - cosines[q, c]) - np.log(passes[lanes[row]])
-            for other in range(rows.shape[1]):  # only where a lane comes nearest
+            off = (distances[q, c] - nearest) / spreads[row]
+            is_here = off < _IN_VIEW
+            for other in range(rows.shape[1] if is_here else 0):  # only where a lane comes nearest
                 if abs(rows[q, other] - row) == 1 and distances[q, other] < distances[q, c]:
-                    off = max(off, 2.0 * (abs(cosines[q, other] - cosines[q, c]) < 1))
-            scores[q, c] = np.inf if off > 1 else scores[q, c]
+                    is_here &= abs(cosines[q, other] - cosines[q, c]) > 1  # as at a reversal
+            if is_here and off > _SAME_PLACE:
+                for axis in range(x.shape[1]):
+                    foot[axis] = points[row, axis] + shares[q, c] * moves[row, axis]
+                is_here = allows(region, x[q], foot, buffers)
+            score = off / _SAME_PLACE + _TURN * (1 - cosines[q, c]) - np.log(passes[lanes[row]])
+            scores[q, c] = score if is_here else np.inf
 
 
 @loop

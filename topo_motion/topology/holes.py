@@ -76,7 +76,9 @@ def settle_holes(
         rows = rows[discs.visible]  # a hidden disc stays hidden as others grow
         discs = Discs(points[rows], radii[rows])
     components, loops = disc_bars(discs, typical)
-    shown = (loops[:, 1] > _PINHOLE * loops[:, 0]) | (loops[:, 0] < typical) & (typical <= loops[:, 1])
+    shown = (loops[:, 1] > _PINHOLE * loops[:, 0]) | (loops[:, 0] < typical) & (
+        typical <= loops[:, 1]
+    )
     return Shape(radii, discs.betti, Barcode([components, loops[shown]]), closed, narrow)
 
 

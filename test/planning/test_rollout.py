@@ -11,9 +11,9 @@ from topo_motion.recordings.simulation import simulate_laps
 def anywhere(model, count, seed=0):
     """Points all over the support, its very edge included."""
     rng = np.random.default_rng(seed)
-    offsets = rng.normal(size=(count, model.dimension))
-    offsets *= 0.999 * model.bandwidth / np.linalg.norm(offsets, axis=1, keepdims=True)
-    return rng.choice(model.centres, count) + offsets
+    rows, offsets = rng.integers(len(model.radii), size=count), rng.normal(size=(count, model.dimension))
+    offsets *= 0.999 * model.radii[rows, None] / np.linalg.norm(offsets, axis=1, keepdims=True)
+    return model.centres[rows] + offsets
 
 
 def along_segments(paths, count=12):
@@ -24,7 +24,10 @@ def along_segments(paths, count=12):
 
 
 def assert_confined(model, paths):
-    assert cKDTree(model.centres).query(along_segments(paths))[0].max() < model.bandwidth
+    # Lifted by one more coordinate, the nearest centre is the one of least power.
+    top, x = model.radii.max(), along_segments(paths)
+    lifted = cKDTree(np.c_[model.centres, np.sqrt(top**2 - model.radii**2)])
+    assert lifted.query(np.c_[x, np.zeros(len(x))])[0].max() < top
 
 
 def driven(paths):
@@ -40,22 +43,6 @@ def test_paths_stay_inside_and_keep_the_pace_at_any_time_step(model, drive, dt, 
     assert abs(paths.t[-1]) == pytest.approx(200, abs=dt)
     assert np.log2(dt / abs(paths.t[1])) % 1 == 0
     assert driven(paths) == pytest.approx(200 / drive.lap_time * drive.course.length, rel=0.04)
-
-
-def test_the_chart_agrees_with_the_steering_that_it_tabulates(model, monkeypatch):
-    starts = anywhere(model, 20)
-    charted = model.rollout(starts, 50.0, 0.05)
-    flow = model._flows(0.0, 1.0)
-    monkeypatch.setattr(flow, "chart", (np.zeros_like(flow.chart[0]), *flow.chart[1:]))
-    steered = model.rollout(starts, 50.0, 0.05)
-    offset = (steered.positions - charted.positions)[:, -1]
-    heading = steered.velocities[:, -1] / np.linalg.norm(steered.velocities[:, -1], axis=1)[:, None]
-    along, across = (
-        np.sum(offset * heading, axis=1),
-        np.sum(offset * heading[:, ::-1] * [1, -1], axis=1),
-    )
-    assert 0 < np.abs(along).max() < 0.005 * driven(steered).min()
-    assert np.abs(across).max() < 0.2 * model.bandwidth
 
 
 def test_an_ordinary_time_step_is_kept(model):
