@@ -24,3 +24,8 @@ def drive():
 @pytest.fixture(scope="session")
 def model(drive):
     return tm.learn(drive.recording)
+
+
+@pytest.fixture(scope="session")
+def warehouse():
+    return tm.learn(tm.simulate_warehouse(rate=5))

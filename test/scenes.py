@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 from scipy.signal import lfilter
 
 from topo_motion import Recording
@@ -154,3 +155,15 @@ def climbing_eight(laps=8, seed=0):
 def displaced_laps(size, laps=8, seed=0):
     recording = simulate_laps("circuit", laps, rate=1, seed=seed)
     return shifted(recording, drift(len(recording), 60, size, 1, seed))
+
+
+def unit(vector):
+    return vector / np.linalg.norm(vector, axis=-1, keepdims=True)
+
+
+def wandering(corners, speed, wander, seed, start=0.0, rate=10.0):
+    """Through `corners`, which are rounded over a second, on a line that wanders."""
+    sharp = polyline(corners, speed, rate)
+    line = gaussian_filter1d(sharp.positions, rate / 2, axis=0, mode="nearest")
+    noise = gaussian_filter1d(np.random.default_rng(seed).normal(size=line.shape), 3 * rate, axis=0)
+    return Recording.from_arrays(start + sharp.t, line + wander * noise / noise.std())

@@ -121,3 +121,27 @@ def test_recordings_that_cannot_be_compared_are_refused(ring):
     ]:
         with pytest.raises(tm.InputError, match=cause):
             evaluate(model, recording)
+
+
+def test_prediction_is_scored_beside_a_constant_velocity(ring):
+    t = np.arange(0, 2 * LAP, 0.1)
+    result = evaluate(ring, round_a_circle(t, t / LAP))
+    angles = np.arange(1, 21) / 20  # radians, over 5 s
+    straight = 100 * np.abs(1 + 1j * angles - np.exp(1j * angles)).mean()
+    assert result.prediction_error.constant_velocity == pytest.approx(straight, rel=0.02)
+    assert result.prediction_error.model < 0.5 and "constant velocity" in result.describe()
+
+
+@pytest.mark.parametrize("shift", [None, (3.0, -2.0), (-12.0, 9.0)])
+def test_a_constant_shift_is_named(model, shift):
+    laps = tm.simulate_laps(laps=6, seed=4, datum=(59.35, 18.07))
+    result = evaluate(model, replace(laps, positions=laps.positions + (shift or 0)))
+    assert result.shift == (shift and pytest.approx(shift, abs=1.0))
+    assert ("sits a constant" in result.describe()) == bool(shift)
+
+
+def test_each_vehicle_is_scored_on_its_own_track(ring):
+    t = np.repeat(np.arange(0, 1.2 * LAP, 0.1), 2)
+    ids = np.arange(len(t)) % 2
+    result = evaluate(ring, replace(round_a_circle(t, t / LAP + ids / 2), ids=ids))
+    assert result.coverage == 1 and result.lap_times == pytest.approx([LAP] * 2, abs=0.05)

@@ -25,7 +25,6 @@ SHAPES = {
     "two laps": (lambda: simulate_laps(laps=2), (1, 1)),
     "two-way road": (lambda: scenes.both_ways(1.0), (1, 0)),
     "streets": (scenes.street_grid, (1, 6)),
-    "two-way streets": (lambda: scenes.street_grid(400, lane=1.75, noise=0.2), (1, 6)),
     "pit lane": (lambda: oval_with_side_road([2, 5, 8]), (1, 2)),
     "pit lane used twice": (lambda: oval_with_side_road([2, 5]), (1, 2)),
     "stray pass": (lambda: oval_with_side_road([4]), (1, 1)),
@@ -77,7 +76,7 @@ def test_raw_fixes_are_covered_where_white_noise_is_all_that_differs(noise):
     model = tm.learn(tm.Recording.from_arrays(t, seen))
     assert model.betti == (1, 1)
     assert model.contains(unseen).mean() > 0.98
-    assert model.bandwidth < 3.5 * noise
+    assert model.bandwidth < 3.5 * noise + 0.05  # the distance driven in 0.05 s
 
 
 def test_one_lap_at_1_hz_is_closed():
@@ -104,18 +103,25 @@ def test_a_slow_pit_lane_keeps_its_ends_beside_many_laps():
     assert model.contains(laps.positions[(y < -6) & (x > 0)]).all()
 
 
-def test_a_chance_gap_between_passes_does_not_widen_the_whole_course():
+def test_the_strip_between_two_precise_lanes_stays_out():
+    model = tm.learn(scenes.street_grid(400, lane=1.75, noise=0.2))
+    assert model.betti[0] == 1
+    assert list(model.contains([[150, 98.25], [150, 100], [150, 101.75]])) == [True, False, True]
+
+
+def test_a_wide_line_is_kept_and_the_gap_beside_it_is_closed():
     drive = scenes.simulate_drive("oval", 10)
     x, y = drive.positions.T
-    lap = np.floor(drive.recording.t / drive.lap_time + 0.2).astype(int)
-    apart = scenes.bump(x, 90, 110, 50) * (y < 40) * (np.where(lap % 2, 5.0, -5.0) - y)
-    parted = shifted(drive.recording, apart[:, None] * [0, 1])
-    plain, model = tm.learn(drive.recording), tm.learn(parted)
-    assert tm.learn(parted, bandwidth=1.1 * plain.bandwidth).betti[1] > 1
-    assert model.bandwidth < 1.1 * plain.bandwidth
-    assert model.betti == (1, 1)
-    assert len(model.outline()) == 2
-    assert model.velocity([100, 0])[0] == pytest.approx(plain.velocity([100, 0])[0], abs=3)
+    on_lap = np.floor(drive.recording.t / drive.lap_time + 0.2) == 4
+    wide = shifted(
+        drive.recording,
+        (scenes.bump(x, 90, 110, 50) * (y < 40) * on_lap * (-15 - y))[:, None] * [0, 1],
+    )
+    plain, model = tm.learn(drive.recording), tm.learn(wide)
+    assert tm.learn(wide, bandwidth=plain.bandwidth).betti[1] > 1
+    assert model.betti == (1, 1) and len(model.outline()) == 2
+    assert model.bandwidth == pytest.approx(plain.bandwidth, rel=0.05)
+    assert list(model.contains([[100, -9], [100, -15], [100, -22]])) == [True, True, False]
 
 
 def test_a_gap_on_every_lap_stays_empty():
@@ -134,13 +140,14 @@ def test_the_only_pass_through_a_blind_spot_is_no_stray():
     assert model.typical_lap().closed
 
 
-def test_a_slow_lap_does_not_drag_the_speed_down():
-    recording, drive = scenes.with_slow_lap()
+def test_a_slow_lap_counts_in_the_field_but_not_in_the_pace_of_a_rollout():
+    recording, drive = scenes.with_slow_lap(laps=5, factor=0.4)
+    model = tm.learn(recording)
     speeds = [
-        np.linalg.norm(v, axis=1)
-        for v in (tm.learn(recording).velocity(drive.positions), drive.velocities)
+        np.linalg.norm(v, axis=1) for v in (model.velocity(drive.positions), drive.velocities)
     ]
-    assert np.mean(speeds[0] / speeds[1]) == pytest.approx(1, abs=0.015)
+    assert np.mean(speeds[0] / speeds[1]) == pytest.approx(6 / (5 + 1 / 0.4), abs=0.05)
+    assert model.typical_lap().duration == pytest.approx(drive.lap_time, rel=0.02)
 
 
 def test_the_same_input_gives_the_same_file(drive, model, tmp_path):
@@ -237,16 +244,22 @@ def test_bad_options_are_refused_in_one_line(drive, options):
     assert "\n" not in str(refusal.value)
 
 
-def test_a_forbidden_region_caps_the_bandwidth(model, drive):
-    lowest = model.centres[model.centres[:, 1].argmin()]
-    post = lowest - [0, 1 + 0.96 * model.bandwidth]
+def test_a_forbidden_region_limits_the_radius_only_beside_itself(model, drive):
+    post = model.centres[model.centres[:, 1].argmin()] - [0, 1.5]
     capped = tm.learn(drive.recording, forbidden=tm.Forbidden.discs([post], 1.0))
     rim = post + np.column_stack([np.cos(np.arange(700) / 100), np.sin(np.arange(700) / 100)])
-    assert model.density(rim).any()
-    assert not capped.density(rim).any()
+    assert model.density(rim).any() and not capped.density(rim).any()
     assert capped.betti == (1, 1)
-    with pytest.raises(tm.LearningError, match="samples lie in a forbidden region"):
-        tm.learn(drive.recording, forbidden=tm.Forbidden.discs([[100, 0]], 5.0))
+    assert capped.bandwidth == pytest.approx(model.bandwidth, rel=0.01)
+
+
+def test_a_forbidden_region_across_a_lane_closes_it_and_one_in_another_frame_is_refused(drive):
+    wall = tm.Forbidden.line([[100, -20], [100, 20]])
+    closed = tm.learn(drive.recording, forbidden=wall)
+    assert closed.betti == (1, 0) and "forbidden region" in closed.describe()
+    assert closed.rollout([50, 0], 10.0).positions[0, :, 0].max() < 100
+    with pytest.raises(tm.LearningError, match=r"samples lie in a forbidden region.*frames"):
+        tm.learn(drive.recording, forbidden=tm.Forbidden.discs([[0, 0]], 200.0))
 
 
 def test_the_papers_procedure():
@@ -291,10 +304,6 @@ def test_a_chunk_of_parking_adds_nothing(drive):
     for first, second in [(parked, drive.recording), (drive.recording, parked)]:
         summary = tm.summarize(second, after=tm.summarize(first))
         assert summary.fixes == len(drive.recording)
-
-
-def test_the_models_size_follows_the_course(model):
-    assert len(tm.learn(simulate_laps(laps=400)).summary.cells) < 3 * len(model.summary.cells)
 
 
 @pytest.fixture

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import pickle
 import zipfile
@@ -23,14 +24,14 @@ def around(model, count, seed=0):
 def regression(x, positions, velocities, weights, bandwidth):
     """E(V|P) by the marginal of the truncated Gaussian, as the paper's Lemma 4.1 gives it."""
     squared = cdist(x, positions, "sqeuclidean") / bandwidth**2
-    terms = weights * np.maximum(np.exp(-2 * squared) - np.exp(-2), 0)
+    terms = weights / bandwidth**2 * np.maximum(np.exp(-2 * squared) - np.exp(-2), 0)
     return terms @ velocities / np.maximum(terms.sum(axis=1, keepdims=True), 1e-300)
 
 
 def test_queries_match_brute_force(model):
     x = around(model, 500)
-    inside = cKDTree(model.centres).query(x)[0] < model.bandwidth
-    expected = regression(x, model.centres, model.velocities, model.weights, model.bandwidth)
+    inside = (cdist(x, model.centres) < model.radii).any(axis=1)
+    expected = regression(x, model.centres, model.velocities, model.weights, model.radii)
     assert 0.2 < inside.mean() < 0.95
     assert np.array_equal(model.contains(x), inside)
     assert np.array_equal(model.density(x) > 0, inside)
@@ -63,9 +64,16 @@ def test_the_joint_density_has_the_marginal_and_the_moments(model):
     v = model.velocity(x) + np.stack(np.meshgrid(steps, steps), axis=2).reshape(-1, 2)
     joint = model.density(np.repeat(x, len(v), axis=0), v)
     assert joint.sum() * 0.04 == pytest.approx(model.density(x)[0], rel=0.005)
-    assert np.allclose(
-        np.cov(v.T, aweights=joint, ddof=0), model.velocity_covariance(x)[0], atol=0.1
-    )
+    assert np.allclose(np.average(v, 0, joint), model.velocity(x)[0], atol=0.02)
+
+
+def test_the_covariance_is_that_of_the_driving():
+    dense = simulate_drive(laps=10, rate=100, noise=0)
+    model, x = tm.learn(dense.recording, bandwidth=5), dense.positions[::3000]
+    for point, covariance in zip(x, model.velocity_covariance(x), strict=True):
+        weights = np.exp(-2 * cdist([point], dense.positions, "sqeuclidean")[0] / 25) - np.exp(-2)
+        expected = np.cov(dense.velocities.T, aweights=np.maximum(weights, 0), ddof=0)
+        assert np.abs(covariance - expected).max() < 0.2 * np.trace(expected)
 
 
 def test_the_joint_density_tells_right_driving_from_wrong(model):
@@ -79,7 +87,7 @@ def test_the_joint_density_tells_right_driving_from_wrong(model):
 def test_the_outline_and_the_distance_to_it_match_shapely():
     model = tm.learn(simulate_laps("figure_eight", 3))
     union = shapely.union_all(
-        shapely.buffer(shapely.points(model.centres), model.bandwidth, quad_segs=24)
+        shapely.buffer(shapely.points(model.centres), model.radii, quad_segs=24)
     )
     areas = [
         shapely.Polygon(r).area * (1 if shapely.LinearRing(r).is_ccw else -1)
@@ -125,7 +133,7 @@ def test_a_margin_shrinks_the_grid(model):
 
 
 @pytest.mark.parametrize(
-    ("resolution", "cause"), [(1e-3, "over the limit"), (60, "Betti"), (0, "above zero")]
+    ("resolution", "cause"), [(1e-3, "over the limit"), (60, "cannot show"), (0, "above zero")]
 )
 def test_an_unusable_resolution_is_refused(model, resolution, cause):
     with pytest.raises(tm.InputError, match=cause):
@@ -153,6 +161,27 @@ def test_damaged_files_are_refused(model, tmp_path):
             tm.load(path)
     with pytest.raises(tm.ReadError, match="No such file"):
         tm.load(tmp_path / "missing.topo")
+
+
+def test_no_flipped_bit_loads_as_another_model(tmp_path):
+    model = tm.learn(simulate_laps("oval", 1.1, rate=1))
+    model.save(path := tmp_path / "a.topo")
+    whole, rng = path.read_bytes(), np.random.default_rng(0)
+    heads = [
+        at + n
+        for at in range(len(whole))
+        if whole.startswith(b"\x93NUMPY", at)
+        for n in (8, 22, 62)
+    ]
+    for at in [
+        *heads,
+        *rng.integers(len(whole), size=100),
+        *range(len(whole) - 400, len(whole), 3),
+    ]:
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << rng.integers(8)]) + whole[at + 1 :])
+        with contextlib.suppress(tm.ReadError):
+            back = tm.load(path)
+            assert back.info() == model.info() and np.array_equal(back.centres, model.centres)
 
 
 def test_a_file_from_a_later_release_says_so(tmp_path):

@@ -1,6 +1,7 @@
 """Model files of every released format, from simulated laps, with the answers they then gave."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -32,3 +33,26 @@ def test_a_released_model_opens_whole(file):
     assert np.allclose(model.velocity(then["x"]), then["velocity"])
     assert np.allclose(model.density(then["x"], then["velocity"]), then["joint_density"], atol=0)
     assert (model.rollout(then["x"], 30.0).status == tm.Status.OK).all()
+
+
+@pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
+def test_learning_goes_on_from_a_released_model(file):
+    old = tm.load(file)
+    lap = old.typical_lap()
+    beside = lap.positions + 3 * np.ptp(old.centres, axis=0).max() * np.eye(old.dimension)[0]
+    more = replace(tm.Recording.from_arrays(lap.t, beside), projection=old.projection)
+    new = tm.learn([file, more], betti=None)
+    assert new.contains(old.centres).all() and new.contains(beside).all()
+    assert new.summary.fixes == old.summary.fixes + len(more)
+    assert new.bandwidth == pytest.approx(old.bandwidth, rel=0.6)
+    assert np.abs(new.velocity(lap.positions) - lap.velocities).mean() < 0.1 * old.typical_speed
+
+
+@pytest.mark.parametrize("file", sorted(FILES[0].parent.glob("*.samples")), ids=lambda f: f.stem)
+def test_a_released_summary_opens_and_takes_more_driving(file):
+    driven, more = (tm.simulate_laps("oval", 3, rate=2, seed=seed) for seed in (0, 1))
+    summary = tm.Summary.load(file)
+    assert summary.fixes == len(driven)
+    for model in (tm.learn(summary), tm.learn(tm.summarize(more, after=summary))):
+        assert model.betti == (1, 1) and model.typical_lap().closed
+        assert model.contains(driven.positions).mean() > 0.99

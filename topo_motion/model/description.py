@@ -28,7 +28,7 @@ def info(model: Stored) -> dict[str, Any]:
         "dimension": summary.dimension,
         "centres": len(centres),
         "bounds": [centres.positions.min(axis=0).tolist(), centres.positions.max(axis=0).tolist()],
-        "typical_speed": centres.typical_speed,
+        "typical_speed": fit.typical_speed,
         "velocity_scale": model.velocity_scale,
         "projection": summary.projection and summary.projection.to_dict(),
         "frame_id": summary.frame_id,

@@ -21,8 +21,7 @@ from topo_motion.model.sources import (
     summarize_all,
     with_models_loaded,
 )
-from topo_motion.motion.centres import Centres
-from topo_motion.motion.fit import fit
+from topo_motion.motion.fit import Fit, fit
 from topo_motion.motion.paper import fit_as_in_paper
 from topo_motion.motion.settings import Settings
 from topo_motion.motion.summary import Summary, in_frame
@@ -69,7 +68,7 @@ def learn(
             summary, settings, *fit_as_in_paper(framed, settings, forbidden), forbidden
         )
     fitted = fit(summary, settings, forbidden)
-    velocity_scale = settings.velocity_scale or fitted.bandwidth / _velocity_radius(fitted.centres)
+    velocity_scale = settings.velocity_scale or fitted.bandwidth / _velocity_radius(fitted)
     return MotionModel(summary, settings, fitted, velocity_scale, forbidden)
 
 
@@ -113,7 +112,7 @@ def _in_frame_of(summary: Summary, model: MotionModel) -> Forbidden:
     return replace(regions, segments=ends.reshape(regions.segments.shape))
 
 
-def _velocity_radius(centres: Centres) -> float:
-    slowest = centres.by_distance(lengths(centres.velocities), _SLOWEST)
-    least, most = centres.typical_speed * np.array(_VELOCITY_RADIUS_BOUNDS)
+def _velocity_radius(fitted: Fit) -> float:
+    slowest = fitted.centres.by_distance(lengths(fitted.centres.velocities), _SLOWEST)
+    least, most = fitted.typical_speed * np.array(_VELOCITY_RADIUS_BOUNDS)
     return float(np.clip(_VELOCITY_RADIUS * slowest, least, most))

@@ -58,7 +58,7 @@ class MotionModel:
         self._stored = storage.Stored(summary, settings, fit, float(velocity_scale), forbidden)
         self.summary, self.settings, self.fit, self.velocity_scale, self.forbidden = self._stored
         self.bandwidth, self.barcode, self.reason = float(fit.bandwidth), fit.barcode, fit.reason
-        self.interval, self.betti = fit.interval, fit.betti
+        self.interval, self.betti, self.typical_speed = fit.interval, fit.betti, fit.typical_speed
         self.projection, self.frame_id = summary.projection, summary.frame_id
         self.centres, self.velocities = fit.centres.positions, fit.centres.velocities
         self.radii, self.dimension = fit.centres.radii, summary.dimension
@@ -72,11 +72,6 @@ class MotionModel:
 
     def __repr__(self) -> str:
         return f"<MotionModel with Betti numbers {self.betti}, bandwidth {self.bandwidth:.3g} m>"
-
-    @cached_property
-    def typical_speed(self) -> float:
-        """The speed below which half of the distance was driven."""
-        return self.fit.centres.typical_speed
 
     @property
     def max_acceleration(self) -> float:

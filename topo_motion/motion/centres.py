@@ -43,10 +43,6 @@ class Centres:
         """The quantile of `values` over the distance driven."""
         return weighted_quantile(values, self.seconds * lengths(self.velocities), share)
 
-    @property
-    def typical_speed(self) -> float:
-        return self.by_distance(lengths(self.velocities))
-
 
 def pool_centres(
     probes: Passes,
@@ -55,7 +51,7 @@ def pool_centres(
     detail: Array,
     forbidden: Forbidden | None,
 ) -> tuple[Centres, Array, Array]:
-    """Pool the steps of `probes`, in cells that resolve `detail`; also their chance and how they lie."""
+    """Pool the steps of `probes` in cells that resolve `detail`, with the rest of `proposal`."""
     values = np.column_stack([weights, *proposal[:3], detail])
     _check_work(probes, detail)
     if forbidden is not None:

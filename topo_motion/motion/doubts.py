@@ -13,7 +13,7 @@ from topo_motion.motion.survey import Survey
 
 _LISTED = 3  # of each kind
 _NOTABLE = 10.0  # seconds of driving; a briefer stray is ordinary
-_EXPLAINED = 0.6  # of the squared offsets; a shift that explains less is not a constant one
+_EXPLAINED = 0.4  # of the squared offsets; a shift that explains less is not a constant one
 _TURNING = 0.1  # the least share of the driving that must cross each axis to show a shift on it
 _SHIFT_PROBES = 60  # fewer, about a minute of driving, drift together by chance
 

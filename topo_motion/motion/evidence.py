@@ -35,9 +35,9 @@ class Evidence:
     """Pieces in order of priority. One that follows another starts with that one's last state."""
 
     states: Array  # (n, 1 + 2k): time, position and velocity
-    #: (p, 6): its number of states; its priority, from 0 to 1; a number shared by the pieces of one
-    #: vehicle's log; the metres by which the raw fixes scatter across the track and jitter along it;
-    #: the seconds between them
+    #: (p, 6): its number of states; its priority, from 0 to 1; a number shared by the pieces of
+    #: one vehicle's log; the metres by which the raw fixes scatter across the track, and by which
+    #: they jitter; the seconds between them
     pieces: Array
 
     def __len__(self) -> int:

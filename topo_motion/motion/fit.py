@@ -41,6 +41,7 @@ class Fit:
     interval: tuple[float, float]  # of the typical radius, over which the shape stays the same
     barcode: Barcode
     reason: str
+    typical_speed: float  # below which half of the distance was driven
     trimmed: Array  # (m, k), places that were driven but left out
     trimmed_share: float = 0.0
     level: int = 1  # the passes that a place beside busy traffic needs
@@ -117,6 +118,7 @@ def _fit(
         _interval(shape.barcode, typical),
         shape.barcode,
         _reason(typical, passes, shape, settings),
+        centres.by_distance(lengths(centres.velocities)),
         probes.positions[strays],
         float(np.average(strays, weights=probes.steps * surveyed.weights)),
         settings.min_passes or 1 + int(strays.any()),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from topo_motion.arrays import Array, directions, dots, hashed, lengths
+from topo_motion.arrays import Array, directions, dots, hashed, lengths, weighted_quantile
 from topo_motion.motion.evidence import TICK, Evidence
 
 # The columns of a cell: two odometer readings, then integrals over time of 1, the speed, its
@@ -28,8 +28,9 @@ def as_format2(
     seconds, headings = table[:, _SECONDS], directions(velocities)
     variances = np.maximum(table[:, _SQUARES] / seconds - (table[:, _METRES] / seconds) ** 2, 0)
     share = float(cells[~kept, _METRES].sum() / cells[:, _METRES].sum())
+    speed = weighted_quantile(table[:, _METRES] / seconds, table[:, _METRES], 0.5)
     unknown = {"passes": None, "held_out_coverage": None, "doubts": []}
-    return header | unknown | {"trimmed_share": share}, arrays | {
+    return header | unknown | {"trimmed_share": share, "typical_speed": speed}, arrays | {
         "positions": positions,
         "velocities": velocities,
         "radii": np.full(len(table), float(header["bandwidth"])),

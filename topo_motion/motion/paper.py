@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from topo_motion.arrays import metres
+from topo_motion.arrays import lengths, metres
 from topo_motion.motion.centres import Centres
 from topo_motion.motion.fit import Fit
 from topo_motion.motion.settings import Settings
@@ -35,4 +35,7 @@ def fit_as_in_paper(
     )
     ones = np.ones(len(x))
     centres = Centres(x, v, radius * ones, ones, np.zeros((*x.shape, x.shape[1])))
-    return Fit(centres, radius, interval.betti, interval[:2], bars, reason, x[:0]), velocity_scale
+    speed = centres.by_distance(lengths(v))
+    return Fit(
+        centres, radius, interval.betti, interval[:2], bars, reason, speed, x[:0]
+    ), velocity_scale

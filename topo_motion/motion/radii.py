@@ -9,7 +9,7 @@ import numpy as np
 
 from topo_motion.arrays import Array, lengths, weighted_quantile
 from topo_motion.motion.strays import Departures, wide_reach
-from topo_motion.motion.survey import LANE_GAP, Survey
+from topo_motion.motion.survey import LANE_GAP, Survey, chance_gap
 
 _ENOUGH = 10  # passes; fewer understate their spread, by the cube root of how many times fewer
 _MOST = 2.0  # times the radius that passes at their usual spread need, for those that bunch
@@ -49,7 +49,7 @@ def propose_radii(survey: Survey, departures: Departures, coverage: float) -> Pr
     radii = np.maximum(radii * spread * ~departures.wide, least)
     radii = np.minimum(radii, np.maximum(_NEXT_LANE * lanes.beyond, np.maximum(spread, least / 2)))
     radii = np.maximum(radii + _SCATTER * survey.scatter, survey.scatter)
-    chance = np.minimum(LANE_GAP * spread, _CHANCE_GAPS * survey.spacing)
+    chance = np.minimum(chance_gap(spread, count), _CHANCE_GAPS * survey.spacing)
     chance = np.where(departures.wide, wide_reach(survey) / 2, chance)
     chance = np.maximum(chance, _LEAST_HOLE * np.maximum(survey.resolution, survey.scatter))
     held = (count > 1) & ((misses < reach) | (survey.sections.distances[:, 0] < least))

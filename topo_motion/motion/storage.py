@@ -49,7 +49,10 @@ def save(path: PathLike, stored: Stored) -> None:
         },
         "doubts": [doubt._asdict() for doubt in fit.doubts],
     }
-    header |= {n: getattr(fit, n) for n in ("bandwidth", "betti", "level", "reason", *_JUDGEMENTS)}
+    header |= {
+        n: getattr(fit, n)
+        for n in ("bandwidth", "betti", "level", "reason", "typical_speed", *_JUDGEMENTS)
+    }
     arrays |= {name: getattr(fit.centres, name) for name in _CENTRES}
     arrays |= {f"bars{dimension}": bars for dimension, bars in enumerate(fit.barcode)}
     arrays |= {"forbidden_segments": forbidden.segments, "forbidden_radii": forbidden.radii}
@@ -78,6 +81,7 @@ def _stored(header: dict[str, Any], arrays: dict[str, Array]) -> Stored:
         (low, high or math.inf),
         Barcode(bars, code["error"], code["max_radius"] or math.inf),
         header["reason"],
+        header["typical_speed"],
         arrays["trimmed"],
         level=header["level"],
         doubts=tuple(

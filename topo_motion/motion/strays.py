@@ -47,7 +47,8 @@ def find_departures(survey: Survey, evidence: Evidence, settings: Settings) -> D
         np.add.reduceat(probes.steps * n, firsts) for n in (1, passes < 2, passes)
     )
     nearest = np.maximum.reduceat(survey.sections.distances[moving, 0], firsts)
-    far = np.minimum(nearest, way / 2) > wide_reach(survey)[firsts]
+    reach = wide_reach(survey)[firsts]
+    far = np.minimum(nearest, way / 2) > reach
     brief = probes.moving_clock[lasts] - probes.moving_clock[firsts] < _BRIEF
     fastest, some = np.maximum.reduceat(survey.pace, firsts), np.flatnonzero(quiet[firsts])
     logs, traffic = evidence.pieces[probes.pieces, LOG], np.zeros(len(firsts))
@@ -60,7 +61,7 @@ def find_departures(survey: Survey, evidence: Evidence, settings: Settings) -> D
     is_run = np.isin(firsts, probes.bounds) & ~probes.joined[lasts]
     far, leaves = far | is_run, traffic >= _TRAFFIC
     if least:
-        strays = far & quiet[firsts] & (least > 1)
+        strays = (is_run | (way / 2 > reach)) & quiet[firsts] & (least > 1)
     else:
         strays = far & leaves & (alone >= _MOSTLY * way)
         # A scrap of log next to a stray would be an island that nothing leads to.

@@ -79,10 +79,13 @@ def survey(evidence: Evidence, forget_after: float | None) -> Survey:
     more = _references(probes, places, apart & ~references, weights)[0]
     if more.any():
         cut_across(probes, apart, more, _REACH * pace, sections)
-    lanes = link_lanes(sections, probes.headings, np.maximum(LANE_GAP * spread, _LINKED * least))
+    widest = chance_gap(spread, lanes.members)
+    lanes = link_lanes(sections, probes.headings, np.maximum(widest, _LINKED * least))
     spread = _pooled_spread(probes, lanes, in_company, window, pace)
     usual = np.exp(window_mean(np.log(spread), probes.steps, probes.window(_LONG_WINDOW)))
-    spread = np.fmax(spread, np.minimum(usual, np.where(lanes.members > 2, _bounds(lanes)[1], 0)))
+    spread = np.fmax(
+        spread, np.minimum(usual, np.where(lanes.members > 2, _bounds(lanes)[1], np.inf))
+    )
     spread = np.exp(lane_mean(sections, lanes, np.log(spread)))
     passes = np.where(
         lanes.members < NEIGHBOURS / 3, lanes.members, np.maximum(lanes.members, traffic)
@@ -91,6 +94,11 @@ def survey(evidence: Evidence, forget_after: float | None) -> Survey:
     pace = np.where(lanes.linked & 1, np.minimum(pace, _HURRY * pace[sections.rows[:, 0]]), pace)
     scatter = evidence.pieces[probes.pieces, SCATTER]
     return Survey(probes, sections, lanes, weights, passes, pace, scatter, spread, spacing)
+
+
+def chance_gap(spread: Array, members: Array) -> Array:
+    """The widest gap within a lane. Two passes alone lie further apart than neighbours among many."""
+    return LANE_GAP * spread * np.where(members > 2, 1, np.sqrt(2))
 
 
 def _places(probes: Passes, pace: Array) -> Array:

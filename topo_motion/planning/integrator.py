@@ -23,6 +23,7 @@ _ALONG = 0.3  # of the planned acceleration, which stays free for speeding up an
 # leave the support is driven again by the next; only the last may break the limit to stay inside.
 _ATTEMPTS = ((1.2, 1.0), (3.0, 1.0), (3.0, 0.6))
 _ARRIVED = 0.3  # seconds at the limit; what that moves a vehicle from rest is near enough
+_COARSE, _FAITHFUL = 1.0, 0.9  # a time step of more seconds must span this share of the way driven
 _STUCK = 20  # steps in a row that the edge may hold a path back before it ends
 # The columns of the speed profile, which has a row for each vertex and one more.
 _LENGTH, _TURN, _LIMIT, _TANGENT = range(4)
@@ -162,6 +163,7 @@ def integrate(
                 )
                 x[axis], v[axis] = positions[path, 0, axis], velocities[path, 0, axis]
             step, part, stuck, driven, ending, forced = 0, 0, 0, 0.0, RUNNING, False
+            written = 0.0
             while ending == RUNNING and step + 1 < positions.shape[1]:
                 # The target's speed: within the profile, and in time to stop at the end.
                 bend = profile[i, _TURN] / min(profile[i, _LENGTH], profile[i + 1, _LENGTH])
@@ -235,8 +237,13 @@ def integrate(
                     for axis in range(k):
                         vectors[row, axis] = vectors[_NEW_X + row, axis]
                 if part == parts or ending != RUNNING:
-                    if parts > 1 and not allows(region, positions[path, step], x, buffers):
+                    chord = apart(positions[path, step], x, k)
+                    cuts = dt > _COARSE and chord < (_FAITHFUL * (driven - written)) ** 2
+                    if cuts or (
+                        parts > 1 and not allows(region, positions[path, step], x, buffers)
+                    ):
                         return False
+                    written = driven
                     step, part = step + 1, 0
                     for axis in range(k):
                         positions[path, step, axis], velocities[path, step, axis] = x[axis], v[axis]

@@ -11,6 +11,7 @@ from topo_motion.motion.confinement import allowed
 from topo_motion.motion.support import Support
 from topo_motion.motion.survey import Survey
 from topo_motion.planning import matching
+from topo_motion.planning.areas import open_seeds
 from topo_motion.planning.matching import Matches, Samples
 
 _FREE_FLOW = (
@@ -18,8 +19,6 @@ _FREE_FLOW = (
 )
 _SMOOTHING = 6  # rounds, each of which damps wiggles a few vertices long
 _ONE_WAY = 5  # passes the other way, beside which a single pass is taken for a mistake
-_OPEN = (0.25, 0.1)  # shares of the traffic that head aslant and across, where an area is open
-_OPEN_FOR = 4.0  # seconds of driving; a shorter open stretch is a junction
 _REMATCHES = 4  # rounds in which stretches too short to lie between two turns become part of one
 
 
@@ -51,7 +50,7 @@ def trace_lanes(survey: Survey, support: Support, every_pass: bool) -> tuple[Ver
         if not remaining or (entries <= exits).all():
             break
         rows = rows[np.repeat(entries <= exits, np.diff(bounds))]
-    vertices = _mean_lines(samples, matches, rows, bounds)
+    vertices = _mean_lines(samples, matches, rows, bounds, support)
     weights, count = samples.weights[rows[bounds[:-1]]] * (entries < exits), len(matches.seeds)
     passes = np.cumsum(np.bincount(entries, weights, count) - np.bincount(exits, weights, count))
     used = passes > 0.5
@@ -99,7 +98,9 @@ def _group_turns(
     return _Turns(rows[leaves], rows[joins], passes), entries, exits
 
 
-def _mean_lines(samples: Samples, matches: Matches, rows: Array, bounds: Array) -> Vertices:
+def _mean_lines(
+    samples: Samples, matches: Matches, rows: Array, bounds: Array, support: Support
+) -> Vertices:
     """Each vertex at the mean of where the passes cross it, with their speeds there."""
     x, speeds, seeds = samples.passes.positions, samples.passes.speeds, matches.seeds
     own = seeds[matches.vertices[rows]]
@@ -127,20 +128,9 @@ def _mean_lines(samples: Samples, matches: Matches, rows: Array, bounds: Array) 
     firsts, sizes, paces = bounds_of(vertex[order])[:-1], np.bincount(vertex), paces[order]
     median = (paces[firsts + (sizes - 1) // 2] + paces[firsts + sizes // 2]) / 2
     free = paces[firsts + np.round(_FREE_FLOW * (sizes - 1)).astype(int)]
-    is_open = _open_vertices(samples, matches, free)
+    is_open = open_seeds(samples, matches, free, support.edge_distance(x[seeds]))
     spreads = np.bincount(vertex, samples.spreads[np.r_[a, seeds[bare]]]) / sizes
     return Vertices(x[seeds] + shifts, x[seeds], median, free, spreads, is_open)
-
-
-def _open_vertices(samples: Samples, matches: Matches, speeds: Array) -> Array:
-    shares = matches.traffic / np.maximum(matches.traffic.sum(axis=1, keepdims=True), 1)
-    crossed = (shares[:, [matching.ASLANT, matching.ACROSS]] > _OPEN).all(axis=1)
-    spans = bounds_of(2 * matches.chains + crossed)
-    far = np.maximum(
-        _OPEN_FOR * np.maximum(speeds, np.median(speeds)), samples.widths[matches.seeds]
-    )
-    long = np.add.reduceat(samples.steps[matches.seeds] / far, spans[:-1]) > 1
-    return crossed & np.repeat(long, np.diff(spans))
 
 
 def _turning_lanes(
@@ -159,7 +149,12 @@ def _turning_lanes(
         )
         return driven[rows] + (start[turn].T * (1 - share) + end[turn].T * share).T
 
-    median, free = (np.maximum(blended(v, speeds), 0) for v in vertices[2:4])
+    median, free = (
+        np.clip(
+            blended(v, speeds), 0, np.maximum(speeds[rows], np.maximum(v[first], v[last])[turn])
+        )
+        for v in vertices[2:4]
+    )
     spreads = (1 - share) * vertices.spreads[first[turn]] + share * vertices.spreads[last[turn]]
     is_open = (vertices.open[first] & vertices.open[last])[turn]
     more = Vertices(blended(vertices.points, x), x[rows], median, free, spreads, is_open)

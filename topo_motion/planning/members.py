@@ -12,6 +12,7 @@ from topo_motion.motion.confinement import Buffers, apart
 
 MAX_MEMBERS = 63  # one bit of an integer each
 _SLOW = 0.1  # of the local pace; below it a vehicle has no direction, and speeds no ratio
+_LANE = 6.0  # spreads; where within its lane a pass drove says little of the way that it took
 _MAX_RATIO = 2.5  # by which a pass is sped up
 _UNUSUAL = 2.0  # deviations from the passes' speed; from twice this, the pace is all its own
 _LEAST_DEVIATION = 0.02  # of the passes' speed, where a few agree by chance
@@ -93,7 +94,7 @@ def find_members(
         member[CLOCK] = row[TIME] + share * (after[TIME] - row[TIME])
         member[START], member[RATIO], member[NUMBER] = row[ODOMETER] + along, theirs, slot
         member[LIKENESS], member[LEAD] = likeness, prior / (1 + aside) ** 2
-        member[SHARE] = row[WEIGHT] / (1 + unlike + aside / 4)
+        member[SHARE] = row[WEIGHT] / (1 + unlike + aside * (habits.place / _LANE) ** 2)
         for other in range(count if count == most else 0):
             lightest = other if members[other, LIKENESS] < members[lightest, LIKENESS] else lightest
     if not count:

@@ -11,13 +11,12 @@ import numpy as np
 from topo_motion.arrays import Array, directions, lengths, ragged_range
 from topo_motion.motion.confinement import Region, allowed
 from topo_motion.motion.support import Support, tree
+from topo_motion.planning.areas import straight_links, whole_areas
 from topo_motion.planning.lanes import Arcs, Vertices
 from topo_motion.planning.pruning import contract, pruned
 from topo_motion.topology.forbidden import Forbidden
 
 CRAWL = 0.1  # of a lane's mean speed; no path is planned slower, so none waits at a stop
-_LATTICE = 3.0  # spreads between the waypoints of an open area
-_LINK = 1.75  # of that; how far a straight link between two of them reaches
 _DEAD_END = 0.45  # of its passes, for which a lane counts if no way goes on from it for ever
 _CLOSED = 1e-6  # the same, for a lane that is closed further on
 _PROBES = 4  # places on each step at which the room round it is measured
@@ -48,10 +47,15 @@ class Network:
     @classmethod
     def of(cls, vertices: Vertices, arcs: Arcs, support: Support) -> Network:
         arcs = pruned(vertices, arcs, support)
-        vertices = _with_areas_whole(vertices)
+        is_open = whole_areas(vertices.points, vertices.open, support)
+        edge = is_open[arcs.tails] != is_open[arcs.heads]
+        gates = np.where(is_open[arcs.tails], arcs.tails, arcs.heads)[edge]
+        within = np.unique(arcs.tails[is_open[arcs.tails]])
+        a, b = straight_links(vertices.points, vertices.spreads, within, gates, support).T
         arcs = Arcs(
-            *map(np.concatenate, zip(arcs, _open_links(vertices, arcs, support), strict=True))
+            np.r_[arcs.tails, a, b], np.r_[arcs.heads, b, a], np.r_[arcs.passes, 0 * a, 0 * a]
         )
+        vertices = vertices._replace(open=is_open)
         lanes = contract(arcs, len(vertices.points))
         rows = np.insert(arcs.tails[lanes.arcs], lanes.bounds[1:], lanes.ends)
         bounds, passes = lanes.bounds + np.arange(len(lanes.bounds)), lanes.means(arcs.passes)
@@ -197,33 +201,3 @@ class Network:
     def tree(self) -> Any:
         """Of the middles of those steps."""
         return tree((self.points + self.moves / 2)[self.driven_rows])
-
-
-def _with_areas_whole(vertices: Vertices) -> Vertices:
-    """A vertex next to an open one is open too, as at the edge of an area."""
-    if not vertices.open.any():
-        return vertices
-    distances, _ = tree(vertices.points[vertices.open]).query(vertices.points)
-    return vertices._replace(open=distances < _LATTICE * vertices.spreads)
-
-
-def _open_links(vertices: Vertices, arcs: Arcs, support: Support) -> Arcs:
-    """Straight links, both ways, among the gates of open areas and waypoints within them."""
-    is_open, points = vertices.open, vertices.points
-    gates = is_open[arcs.tails] != is_open[arcs.heads]
-    gates = np.where(is_open[arcs.tails], arcs.tails, arcs.heads)[gates]
-    within = np.unique(arcs.tails[is_open[arcs.tails]])
-    if not len(within):
-        return Arcs(within, within, np.zeros(0))
-    side = _LATTICE * float(np.median(vertices.spreads[within]))
-    middles = np.unique(np.round(points[within] / side), axis=0) * side
-    waypoints = np.unique(within[tree(points[within]).query(middles)[1]])
-    lattice = tree(points[waypoints])
-    pairs = waypoints[lattice.query_pairs(_LINK * side, output_type="ndarray")]
-    gates = np.setdiff1d(gates, waypoints)
-    near = lattice.query(points[gates], [1, min(2, len(waypoints))])[1]
-    pairs = np.unique(
-        np.vstack([pairs, np.c_[np.repeat(gates, 2), waypoints[near.ravel()]]]), axis=0
-    )
-    a, b = pairs[allowed(support.region(0.0), points[pairs[:, 0]], points[pairs[:, 1]])].T
-    return Arcs(np.r_[a, b], np.r_[b, a], np.zeros(2 * len(a)))

@@ -16,6 +16,7 @@ from topo_motion.planning.routes import Places, flow_rows
 _WAVES, _PERIODS = 4, (8.0, 60.0)  # that make up a sample's wander; seconds
 _PACE_SPREAD = 0.5  # of the step from the median speed to that of free flow, about 0.4 deviations
 _SWERVE = 0.25  # of the limit of acceleration, spent on leaving the line for a goal beside it
+_WITHIN, _STATIONS = 0.9, 64  # of a goal's tolerance, and places among which that is sought
 _SLANT = 5.0  # metres along the line for each metre aside, at the least
 
 Line = tuple[Array, Array, Array, float, float]  # points, speeds, room, first and last shares
@@ -75,22 +76,28 @@ def route_line(
     points, speeds, room, first, last = line
     along = np.r_[0, np.cumsum(lengths(np.diff(points, axis=0)))]
     start, end = along[1] * first, along[-2] + last * (along[-1] - along[-2])
-    aside = ends[1] - points[-2] - last * (points[-1] - points[-2])
-    size = math.sqrt(aside @ aside)
-    run = max(_SLANT * size, speeds[-1] * math.sqrt(6 * size / (_SWERVE * limit)), 1e-300)
-    share = np.clip(1 - (along[-2] - along) / run, 0, 1)
-    share *= share * (3 - 2 * share)
-    points, room = points + share[:, None] * aside, room - size * (np.append(share[1:], 1) > 0)
+    finish = points[-2] + last * (points[-1] - points[-2])
     goal, tolerance = short_of
-    if tolerance:
-        stations = np.r_[np.linspace(max(start, end - 2 * tolerance), end, 64)]
+    aside = ends[1] - finish
+    size = math.sqrt(aside @ aside)
+    if tolerance and np.linalg.norm(finish - goal) < _WITHIN * tolerance:
+        stations = np.linspace(max(start, end - 2 * tolerance), end, _STATIONS)
         places = np.column_stack([np.interp(stations, along, axis) for axis in points.T])
-        outside = np.flatnonzero(lengths(places - goal) > 0.9 * tolerance)
-        end = stations[min(outside[-1] + 1, len(stations) - 1) if len(outside) else 0]
-        count = min(max(np.searchsorted(along, end), 1) + 1, len(along))
-        last = (end - along[count - 2]) / max(along[count - 1] - along[count - 2], 1e-300)
-        points, speeds, room = points[:count], speeds[:count], room[:count]
-    return points, speeds, room, first, last
+        at = np.flatnonzero(lengths(places - goal) >= _WITHIN * tolerance).max(initial=-1) + 1
+        end, finish, aside, size = stations[at], places[at], 0 * aside, 0.0
+    # The last step is never a short one, which would make a sharp bend of the least offset.
+    count = max(np.searchsorted((along[1:] + along[:-1]) / 2, end), 1)
+    points, along = np.vstack([points[:count], finish]), np.append(along[:count], end)
+    speeds, room = speeds[: count + 1], room[: count + 1].copy()
+    run = max(_SLANT * size, speeds[-1] * math.sqrt(6 * size / (_SWERVE * limit)), 1e-300)
+    for shorter in (1, 2, 4, 8, 1e9):  # beside a ragged edge, the way to the goal must be steeper
+        share = np.clip(1 - (end - along) * shorter / run, 0, 1)
+        moved = points + (share * share * (3 - 2 * share))[:, None] * aside
+        near = min(np.searchsorted(share, 0, "right"), count)
+        if allowed(network.region, moved[max(near - 1, 0) : -1], moved[max(near, 1) :]).all():
+            break
+    room[max(near - 2, 0) :] = 0
+    return moved, speeds, room, min(start / max(along[1], 1e-300), 1.0), 1.0
 
 
 def joined(lines: list[Line], final_speed: float) -> Lines:

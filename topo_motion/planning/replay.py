@@ -14,8 +14,24 @@ from topo_motion.density.index import Index
 from topo_motion.motion.confinement import Region, allows, apart
 from topo_motion.planning.integrator import steer_inside
 from topo_motion.planning.members import (
-    AT_TIME, AT_WAY, CLOCK, END, LEAD, LIKENESS, NUMBER, ODOMETER, PLACE, POSITION, RATIO, SHARE,
-    SPREAD, START, TIME, Habits, Work, find_members,
+    AT_TIME,
+    AT_WAY,
+    CLOCK,
+    END,
+    LEAD,
+    LIKENESS,
+    NUMBER,
+    ODOMETER,
+    PLACE,
+    POSITION,
+    RATIO,
+    SHARE,
+    SPREAD,
+    START,
+    TIME,
+    Habits,
+    Work,
+    find_members,
 )  # fmt: skip
 from topo_motion.planning.paths import RUNNING, Status
 
