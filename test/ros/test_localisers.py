@@ -55,6 +55,21 @@ def test_tf_takes_over_from_odometry_that_started_first(start, drive, tmp_path):
     assert model.contains(xy).mean() > 0.98
 
 
+def test_tf_takes_over_from_fixes_that_have_no_datum(start, drive):
+    rig = start()
+    rig.send("fix", fixes(drive.recording, slice(10)))
+    rig.send_tf(link("map", "base_link", (0, 0)))
+    assert rig.status("samples")["source"] == "tf"
+
+
+def test_a_localiser_that_starts_after_odometry_was_learned_is_pointed_out(start, drive):
+    rig, laps = start(sensor_timeout=60), drive.recording
+    rig.send("odom", poses(laps.t[LAPS], laps.positions[LAPS], "odom", Odometry))
+    assert rig.trigger("learn").success
+    rig.send_tf(link("map", "odom", ODOM, YAW))
+    assert rig.reports("samples", "call ~/reset to learn in that")["level"] == WARN
+
+
 def test_several_robots_are_learned_apart(start, drive, tmp_path):
     path, laps = tmp_path / "site.topo", drive.recording
     rig = start(model_path=path, fleet_topics=["a/pose", "b/odom"], sensor_timeout=60)

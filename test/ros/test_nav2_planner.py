@@ -79,6 +79,19 @@ def test_a_robot_just_past_its_goal_is_not_sent_round_again(rig):
         assert length(points(rig.compute_path(goal).path)) < 3
 
 
+def test_the_mask_opens_for_a_while_to_let_a_strayed_robot_back(rig):
+    strayed = 1.07 * on_ring(0)
+    body = strayed + 0.22 * np.array([on_ring(angle) / RADIUS for angle in range(20)])
+    assert cells_under(rig.latched("keepout_mask", OccupancyGrid), body).any()
+    rig.send_tf(link("map", "odom", (0, 0)), link("odom", "base_link", strayed, math.pi / 2))
+    assert rig.compute_path(pose(on_ring(0.5))).path.poses
+    mask = rig.latched(
+        "keepout_mask", OccupancyGrid, lambda grid: not cells_under(grid, body).any()
+    )
+    assert cells_under(mask, np.array([1.15 * on_ring(0), 1.11 * on_ring(-0.2)])).all()
+    rig.latched("keepout_mask", OccupancyGrid, lambda grid: cells_under(grid, body).any())
+
+
 @pytest.mark.parametrize(
     ("start", "goal", "code"),
     [

@@ -89,6 +89,12 @@ def occupying(grid: Grid, regions: Forbidden) -> Grid:
     return replace(grid, data=np.where(touched, np.int8(OCCUPIED), grid.data))
 
 
+def freeing(grid: Grid, regions: Forbidden) -> Grid:
+    """`grid` with every cell that may touch one of `regions` free."""
+    touched = _within(regions, grid, _HALF_DIAGONAL * grid.resolution)
+    return replace(grid, data=np.where(touched, np.int8(FREE), grid.data))
+
+
 def is_free(grid: Grid, points: Array) -> Array:
     """Whether each point lies on a free cell. One off the grid takes its occupied border."""
     last = np.array(grid.data.shape[::-1]) - 1

@@ -102,6 +102,11 @@ def _samples(state: NodeState) -> Row:
     if inputs.opened is None or not inputs.listened_to:
         return OK, "not listening", values
     troubles = [_trouble(state, sampler) for sampler in samplers if not inputs.is_hearing(sampler)]
+    if inputs.misses_localiser:
+        troubles.append(
+            f"the samples are in {inputs.frame.name!r}, which drifts, though /tf has a map; "
+            "call ~/reset to learn in that"
+        )
     if any(troubles):
         return WARN, "; ".join(filter(None, troubles)), values
     return OK, "no sample yet" if troubles else f"receiving {values['source']}", values

@@ -14,6 +14,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import NavSatFix
 
 from topo_motion.recordings.fields import MAX_VARIANCE
+from topo_motion.recordings.frames import is_odometry
 from topo_motion.ros.learner import Learner
 from topo_motion.ros.options import SOURCES, TF, TOPICS
 from topo_motion.ros.qos import LATCHED_UPDATES, NO_EVENTS_IN, SAMPLES
@@ -64,6 +65,12 @@ class Inputs:
         if named := frame_name(self._learner.options.robot_frame):
             return named
         return next(filter(self.transforms.has_parent, _ROBOT_FRAMES), _ROBOT_FRAMES[0])
+
+    @property
+    def misses_localiser(self) -> bool:
+        """Whether the samples are in odometry's frame, though /tf now places that in the map."""
+        is_placed = self.transforms.last_moved(DEFAULT_FRAME, self.frame.name) is not None
+        return is_placed and is_odometry(self.frame.name) and not self._learner.options.frame_id
 
     def is_hearing(self, sampler: Sampler) -> bool:
         return time.monotonic() - sampler.heard < self._learner.options.sensor_timeout
@@ -170,10 +177,11 @@ class Inputs:
         self.transforms.add(message, is_static=False)
         if self._fleet or TF not in self._sources:
             return
-        learner, robot = self._learner, self.robot_frame
-        # Odometry starts before a localiser, and must not tie the model to a frame that drifts.
-        may_restart = self._is_frame_free and learner.served is None and learner.summary is None
-        target = DEFAULT_FRAME if may_restart else self.frame.name or DEFAULT_FRAME
+        learner, robot, frame = self._learner, self.robot_frame, self.frame
+        # Odometry or a receiver may start before the localiser. Until driving has been kept, that
+        # must not tie the model to a frame that drifts, or to an origin of its own.
+        is_empty = learner.served is None and not (learner.summary and learner.summary.fixes)
+        target = DEFAULT_FRAME if is_empty and self._is_frame_free else frame.name or DEFAULT_FRAME
         stamp = self.transforms.last_moved(target, robot)
         if stamp is None or stamp == self._last_tf:
             return
@@ -183,9 +191,9 @@ class Inputs:
         except FrameError:
             return
         if sampler.source not in ("", TF):
-            if not self.frame.holds_fixes and self.frame.name == target:
+            if not frame.holds_fixes and frame.name == target:
                 sampler.switch_to(TF, keep=True)
-            elif may_restart and not self.frame.holds_fixes:
+            elif is_empty and not (frame.holds_fixes and frame.is_georeferenced):
                 sampler.switch_to(TF, keep=False)
-                self.frame.name = target
+                frame.name, frame.holds_fixes = target, False
         sampler.add(Sample(TF, (stamp, *point), target))

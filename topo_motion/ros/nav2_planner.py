@@ -13,8 +13,9 @@ from rclpy.duration import Duration
 
 from topo_motion.arrays import Array, lengths
 from topo_motion.export.nav2 import FILTER_TYPES
-from topo_motion.export.nav2_grids import COSTMAP_RESOLUTION, is_free
-from topo_motion.ros.conversions import path_message
+from topo_motion.export.nav2_grids import COSTMAP_RESOLUTION, freeing, is_free, occupying
+from topo_motion.ros.conversions import grid_message, path_message
+from topo_motion.ros.options import Options
 from topo_motion.ros.planning import NoRouteError, Trip, first_path, route
 from topo_motion.ros.qos import LATCHED
 from topo_motion.ros.sampling import NO_SHARED_ORIGIN
@@ -22,12 +23,14 @@ from topo_motion.ros.served import Served
 from topo_motion.ros.services import Services
 from topo_motion.ros.state import NodeState
 from topo_motion.ros.transforms import FrameError, Transform
+from topo_motion.topology.forbidden import Forbidden
 
 _MAX_POSES = 20_000  # Nav2 asks each second, and a pose takes 35 µs; longer paths are sparser
 # A lap ends this many metres short, twice Nav2's usual goal tolerance, or it would succeed at once.
 _LAP_GAP = 0.5
 _ROUTE_STEP = 0.1  # seconds between the points that are spaced out
 _REPLAN_WINDOW = 5.0  # seconds within which the same goal again is a replan, not a new order
+_REJOIN_LENGTH = 1.0  # metres of a path that a strayed robot may aim at, as controllers look ahead
 _ON_PATH = 0.5  # metres from its path within which a robot still follows it
 
 
@@ -102,6 +105,9 @@ class _Planner:
             active = _ActivePath(request.goal, served, points, is_lap)
         if not request.use_start:
             self._active, active.asked = active, now * 1e-9
+            mask = await services.work(_way_back, served, state.options, start, active.points)
+            if mask is not None and served is state.serving():
+                state.publish_keepout_for(_REPLAN_WINDOW, mask)
         ending = None if active.is_lap else goal
         return await services.work(_message, served.frame_id, now, active.points, ending)
 
@@ -132,6 +138,25 @@ def _spaced_route(served: Served, trip: Trip) -> tuple[Array, bool]:
     end = along[np.flatnonzero(from_start >= _LAP_GAP)[-1]] if is_lap else along[-1]
     stations = np.linspace(0, end, min(int(end / COSTMAP_RESOLUTION) + 2, _MAX_POSES))
     return np.column_stack([np.interp(stations, along, axis) for axis in points.T]), bool(is_lap)
+
+
+def _way_back(served: Served, options: Options, robot: Transform, points: Array) -> Any:
+    """For a robot off the support, the keepout mask with room to rejoin `points`; else None.
+
+    Nav2's controllers do not move a robot whose footprint is on the mask.
+    """
+    model, mask, place = served.model, served.grids.get("keepout_mask"), robot.shift
+    depth = model.edge_distance([place[: model.dimension]])[0] - options.keepout_margin
+    if mask is None or depth >= COSTMAP_RESOLUTION:
+        return None
+    ahead = points[: round(_REJOIN_LENGTH / COSTMAP_RESOLUTION), :2]
+    ways = np.stack([np.broadcast_to(place[:2], ahead.shape), ahead], axis=1)
+    ways = np.concatenate([ways, ways[:, ::-1]])  # there and back encloses nothing
+    room = np.full(len(ways), served.robot_radius + 2 * COSTMAP_RESOLUTION)
+    mask = freeing(mask, Forbidden(ways, room))
+    for regions in filter(None, (model.forbidden, served.closed)):
+        mask = occupying(mask, regions)
+    return grid_message(mask)
 
 
 def _message(frame_id: str, now: int, points: Array, goal: Transform | None) -> Path:

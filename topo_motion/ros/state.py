@@ -36,6 +36,7 @@ class NodeState:
         self.plan_failure = ""
         self._open: Served | None = None  # `served`, before regions were closed in it
         self._has_new_regions = False
+        self._other_mask_until: float | None = None  # on the steady clock
         self._latched = {
             topic: self.publisher(type(blank), f"~/{topic}", LATCHED)
             for topic, blank in BLANK.items()
@@ -110,6 +111,10 @@ class NodeState:
     def publish_model(self) -> None:
         """Swap in the learner's model and the closed regions, for topics and services at once."""
         old, latest, self._has_new_regions = self.served, self.learner.served, False
+        if self._other_mask_until and time.monotonic() > self._other_mask_until:
+            self._other_mask_until = None
+            if old and "keepout_mask" in old.messages:
+                self.publish({"keepout_mask": old.messages["keepout_mask"]}, self.header(old))
         regions = None
         if latest:
             regions = self.closed.union(latest.frame_id, partial(self._transform, latest), self.now)
@@ -120,6 +125,11 @@ class NodeState:
         messages = {topic: BLANK[topic] for topic in before} | (new.messages if new else {})
         changed = {t: message for t, message in messages.items() if message is not before.get(t)}
         self.publish(changed, self.header(new or old))
+
+    def publish_keepout_for(self, seconds: float, mask: OccupancyGrid) -> None:
+        """Another mask than the model's, which comes back after `seconds`."""
+        self._other_mask_until = time.monotonic() + seconds
+        self.publish({"keepout_mask": mask}, self.header(self.served))
 
     def publish(self, messages: dict[str, Any], header: Header) -> None:
         """On the latched topics that name them."""
