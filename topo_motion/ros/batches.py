@@ -8,6 +8,7 @@ import numpy as np
 
 from topo_motion.arrays import Array
 from topo_motion.errors import InputError, LimitError
+from topo_motion.planning.integrator import LONGEST_STEP
 from topo_motion.planning.paths import Branches, Paths, Status
 from topo_motion.ros.conversions import flat
 from topo_motion.ros.served import Served
@@ -16,6 +17,7 @@ from topo_motion.ros.transforms import Transform
 # A reply must fit in memory several times over.
 MAX_POINTS = 2_000_000
 MAX_QUERIES = 1_000_000
+_SMALL = 2000  # coordinates in a reply
 
 
 class Batch:
@@ -28,6 +30,19 @@ class Batch:
         self._rotation: Array | None = None
         if to_model:
             self._rotation, self._shift = to_model.matrices(k)
+
+    @property
+    def is_small(self) -> bool:
+        """Whether the answer surely takes about a millisecond, less than a change of thread."""
+        request = self.request
+        if not hasattr(request, "duration"):
+            return len(request.positions) <= _SMALL
+        places = request.starts if hasattr(request, "starts") else request.positions
+        # Routes are of any length, and the first call with other lanes than usual builds them.
+        is_usual = not any(getattr(request, name, 0) for name in ("goals", "clearance", "backward"))
+        work = len(places) * request.duration
+        is_short = 0 < work <= _SMALL * min(request.dt, LONGEST_STEP)
+        return is_short and is_usual and not self.served.closed
 
     def points(self, name: str) -> Array:
         rows = self.vectors(name)
@@ -58,8 +73,9 @@ class Batch:
         response.misses = flat(
             np.zeros(len(paths.status)) if paths.misses is None else paths.misses
         )
-        if len(failed := np.flatnonzero(paths.status > Status.END_OF_PATH)):
-            response.message = f"path {failed[0]}: {paths.explain(failed[0])}"
+        if max(response.status) > Status.END_OF_PATH:
+            first = int(np.argmax(paths.status > Status.END_OF_PATH))
+            response.message = f"path {first}: {paths.explain(first)}"
         response.t = flat(paths.t)
         response.positions = self.flat_points(paths.positions)
         response.velocities = self.flat_vectors(paths.velocities)

@@ -22,7 +22,10 @@ _FLOAT32_REACH = 2.0**14  # metres from the origin within which float32 resolves
 
 def flat(values: Array, typecode: str = "d") -> array.array:
     """Copied a block at a time, since a copy holds the GIL."""
-    source, copy = np.asarray(values, typecode).ravel().view(np.uint8), array.array(typecode)
+    numbers = np.asarray(values, typecode)
+    if numbers.nbytes <= _COPY_BLOCK:
+        return array.array(typecode, numbers.tobytes())
+    source, copy = numbers.ravel().view(np.uint8), array.array(typecode)
     for start in range(0, len(source), _COPY_BLOCK):
         copy.frombytes(source[start : start + _COPY_BLOCK].data)
     return copy

@@ -121,7 +121,10 @@ class Services:
             served = self._state.serving()
             response.frame_id = served.frame_id
             batch = batches.Batch(served, request, self._state.transform(request.frame_id))
-            await self.work(answer, batch, response)
+            if batch.is_small:
+                answer(batch, response)
+            else:
+                await self.work(answer, batch, response)
             response.frame_id = frame_name(request.frame_id) or served.frame_id
         except Exception as error:
             code = next(name for kind, name in _ERROR_CODES.items() if isinstance(error, kind))
