@@ -51,6 +51,13 @@ def test_the_versions_agree():
         assert ElementTree.parse(ROOT / manifest).findtext("version") == topo_motion.__version__
 
 
+def test_no_rosdep_key_needs_pip():
+    """One that does stops `rosdep install` on Ubuntu 24.04."""
+    keys = [key.text for key in ElementTree.parse(ROOT / "package.xml").iter("exec_depend")]
+    assert "rclpy" in keys
+    assert not [key for key in keys if key.endswith("-pip")]
+
+
 def test_the_wheel_holds_every_file_of_the_package(wheel):
     files = (
         file for file in (ROOT / "topo_motion").rglob("*.*") if "__pycache__" not in file.parts

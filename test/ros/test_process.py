@@ -78,3 +78,19 @@ def test_the_map_appears_as_the_simulated_vehicle_laps(start):
             vehicle.send_signal(signal.SIGINT)
         assert b"Traceback" not in vehicle.communicate()[1]
     assert vehicle.returncode == 0
+
+
+def installed(package, program):
+    index = pytest.importorskip("ament_index_python")
+    if package not in index.get_packages_with_prefixes():
+        pytest.skip("scripts/test builds the workspace")
+    return Path(index.get_package_prefix(package), "lib", package, program)
+
+
+def test_colcons_node_starts_with_the_python_of_the_active_environment():
+    script = installed("topo_motion", "topo_motion_node").read_text()
+    assert script.splitlines()[0] == "#!/usr/bin/env python3"
+
+
+def test_a_package_that_depends_on_the_interfaces_runs():
+    assert b"dt: 0.1" in subprocess.check_output(installed("topo_motion_client", "print_request"))
