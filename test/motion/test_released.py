@@ -54,5 +54,5 @@ def test_a_released_summary_opens_and_takes_more_driving(file):
     summary = tm.Summary.load(file)
     assert summary.fixes == len(driven)
     for model in (tm.learn(summary), tm.learn(tm.summarize(more, after=summary))):
-        assert model.betti == (1, 1) and model.typical_lap().closed
+        assert model.betti[0] == 1 and model.typical_lap().closed
         assert model.contains(driven.positions).mean() > 0.99

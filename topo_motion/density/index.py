@@ -66,17 +66,35 @@ def scratch(index: Index) -> tuple[Array, Array]:
 
 
 @inline
-def _bucket(index: Index, grid: int, x: Array, row: int) -> int:
-    """The bucket of the cell in line with `x` in one of the 1, 3 or 9 rows round it."""
+def slice_count(index: Index) -> int:
+    """How many slices of the balls together hold every ball that holds a point."""
+    k = len(index.low)
+    return len(index.grids) * (1 if k == 1 else 3 if k == 2 else 9)
+
+
+@inline
+def _bucket(index: Index, part: int, a: Array, b: Array, share: float) -> int:
+    """Of the cell in line with a point in one of the rows round it, its own row first."""
+    k = len(index.low)
+    grid, row = divmod(part, 1 if k == 1 else 3 if k == 2 else 9)
     per_cell, mask = index.grids[grid, _PER_CELL], int(index.grids[grid, _MASK])
-    offset = 0
-    for axis in range(1, min(len(index.low), 3)):
-        cell = min(max((x[axis] - index.low[axis]) * per_cell + 2, 0.0), 2 * _MAX_ROWS)
-        shift = (row % 3 if axis == 1 else row // 3) - 1
-        stride = int(mask * (0.618034 if axis == 1 else 0.414214)) | 1  # irrational shares
-        offset += (int(cell) + shift) * stride
-    column = min(max((x[0] - index.low[0]) * per_cell + 2, 1.0), index.grids[grid, _COLUMNS] - 1)
-    return int(index.grids[grid, _FIRST_BUCKET]) + (offset & mask) + int(column)
+    bucket = 0
+    for axis in range(min(k, 3) - 1, -1, -1):
+        cell = (a[axis] + share * (b[axis] - a[axis]) - index.low[axis]) * per_cell + 2
+        if axis:
+            shift = (row + 1 if axis == 1 else row // 3 + 1) % 3 - 1
+            stride = int(mask * (0.618034 if axis == 1 else 0.414214)) | 1  # irrational shares
+            bucket += (int(min(max(cell, 0.0), 2 * _MAX_ROWS)) + shift) * stride
+        else:
+            bucket = (bucket & mask) + int(min(max(cell, 1.0), index.grids[grid, _COLUMNS] - 1))
+    return int(index.grids[grid, _FIRST_BUCKET]) + bucket
+
+
+@inline
+def slice_near(index: Index, part: int, a: Array, b: Array, share: float) -> tuple[int, int]:
+    """One of the slices for the point that lies this share of the way from `a` to `b`."""
+    bucket = _bucket(index, part, a, b, share)
+    return index.starts[bucket - 1], index.starts[bucket + 2]
 
 
 @inner
@@ -85,32 +103,27 @@ def gather(index: Index, x: Array, found: Array, squared: Array) -> int:
 
     Their numbers go to `found`, and their squared distances, each in its own radius, to `squared`.
     """
-    k, count = len(index.low), np.uint64(0)
-    for grid in range(len(index.grids)):
-        for row in range(1 if k == 1 else 3 if k == 2 else 9):
-            bucket = _bucket(index, grid, x, row)
-            for i in range(
-                np.uint64(index.starts[bucket - 1]), np.uint64(index.starts[bucket + 2])
-            ):
-                total = 0.0
-                for axis in range(k):
-                    total += (index.points[i, axis] - x[axis]) ** 2
-                total *= index.scales[i]
-                # Always writing, and advancing on a hit, avoids a branch that cannot be predicted.
-                found[count] = i
-                squared[count] = total
-                count += np.uint64(total < 1)
+    count = np.uint64(0)
+    for part in range(slice_count(index)):
+        start, stop = slice_near(index, part, x, x, 0.0)
+        for i in range(np.uint64(start), np.uint64(stop)):
+            total = 0.0
+            for axis in range(len(index.low)):
+                total += (index.points[i, axis] - x[axis]) ** 2
+            total *= index.scales[i]
+            # Always writing, and advancing on a hit, avoids a branch that cannot be predicted.
+            found[count] = i
+            squared[count] = total
+            count += np.uint64(total < 1)
     return np.int64(count)  # type: ignore[return-value]
 
 
 @loop
 def _sort(index: Index, buckets: Array, order: Array) -> None:
     """Counting sort into `index.starts` and `order`. `buckets` comes holding each ball's grid."""
-    k, starts = len(index.low), index.starts
+    starts, rows = index.starts, slice_count(index) // len(index.grids)
     for i in range(len(order)):
-        buckets[i] = _bucket(
-            index, buckets[i], index.points[i], 0 if k == 1 else 1 if k == 2 else 4
-        )
+        buckets[i] = _bucket(index, rows * buckets[i], index.points[i], index.points[i], 0.0)
         starts[buckets[i]] += 1
     for bucket in range(1, len(starts)):
         starts[bucket] += starts[bucket - 1]

@@ -223,8 +223,9 @@ def _shift(model: MotionModel, track: Track) -> tuple[float, ...] | None:
     lanes, shift = tree(np.hstack([points, scale * ways])), np.zeros(model.dimension)
     for _ in range(_SHIFT_ROUNDS):
         nearest = lanes.query(np.hstack([x - shift, scale * headings]))[1]
-        if (shift := constant_shift(x - points[nearest], ways[nearest])) is None:
+        if (found := constant_shift(x - points[nearest], ways[nearest])) is None:
             return None
+        shift = found
     return (
         tuple(shift.tolist()) if np.linalg.norm(shift) > _NOTABLE_SHIFT * model.bandwidth else None
     )

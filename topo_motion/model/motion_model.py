@@ -21,7 +21,7 @@ from topo_motion.motion.grid import Grid, occupancy_grid, without
 from topo_motion.motion.settings import Settings
 from topo_motion.motion.summary import Summary
 from topo_motion.motion.support import Support
-from topo_motion.planning.graph import RouteGraph, route_graph
+from topo_motion.planning.graph import RouteGraph
 from topo_motion.planning.laps import Lap, typical_lap
 from topo_motion.planning.paths import Branches, Paths
 from topo_motion.planning.planner import Planner
@@ -210,7 +210,7 @@ class MotionModel:
 
     def route_graph(self) -> RouteGraph:
         """Directed lanes between junctions, and the turns that were made between them."""
-        return route_graph(self._planner.network(0.0, None, False))
+        return self._planner.graph
 
     def typical_lap(self) -> Lap:
         """One lap of the main line, or the main open path, with the widths to each side."""

@@ -83,7 +83,7 @@ def _check_work(probes: Passes, detail: Array) -> None:
     if (samples := (probes.steps / (_CELL * detail)).sum()) > MAX_SAMPLES:
         radius = weighted_quantile(detail, probes.steps, 0.5)
         raise LimitError(
-            f"this driving takes {samples:.3g} samples at a radius of {metres(radius)}, over the "
+            f"this driving takes {samples:,.0f} samples at a radius of {metres(radius)}, over the "
             f"limit of {MAX_SAMPLES:,}; name a bandwidth of "
             f"{metres(1.1 * radius * samples / MAX_SAMPLES)} or more, or learn a smaller area"
         )

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from topo_motion.arrays import Array
 from topo_motion.compiled import inline, inner, loop
-from topo_motion.density.index import Index, gather
+from topo_motion.density.index import Index, slice_count, slice_near
 
 _ROUNDING = 1 - 1e-9  # balls shrink by this, so that rounding cannot put a point outside
 _POINT = 1e-14  # squared radii; a shorter segment is taken to be this long
+_LEAST_HOP = 1e-9  # of a segment; where the balls gain less, it has left them
 
 
 class Region(NamedTuple):
@@ -20,25 +22,6 @@ class Region(NamedTuple):
     balls: Index
     edge: Index  # unused if the pad is zero
     pad: float
-
-
-class Buffers(NamedTuple):
-    found: Array
-    squared: Array
-    point: Array  # (k,)
-
-
-def buffers_for(*indexes: Index) -> Buffers:
-    capacity = max(index.capacity for index in indexes)
-    return Buffers(np.empty(capacity, np.uint32), np.empty(capacity), np.empty(len(indexes[0].low)))
-
-
-@inline
-def dot(a: Array, b: Array, k: int) -> float:
-    total = 0.0
-    for axis in range(k):
-        total += a[axis] * b[axis]
-    return total
 
 
 @inline
@@ -51,79 +34,75 @@ def apart(a: Array, b: Array, k: int) -> float:
 
 
 @inline
-def _foot(a: Array, b: Array, point: Array, length: float, k: int) -> tuple[float, float]:
-    """Where `point` is along the line, 0 at `a` and 1 at `b`; its squared distance from `a`."""
-    along = 0.0
+def _along(a: Array, b: Array, point: Array, k: int) -> float:
+    """The dot product of the ways from `a` to `b` and to `point`."""
+    total = 0.0
     for axis in range(k):
-        along += (point[axis] - a[axis]) * (b[axis] - a[axis])
-    return along / length, apart(a, point, k)
-
-
-@inline
-def _covered_until(
-    balls: Index, found: Array, count: int, a: Array, b: Array, share: float
-) -> float:
-    """How far the line, 0 at `a` and 1 at `b`, stays in one of the found balls past `share`."""
-    k, high = len(balls.low), share
-    for hit in range(count):
-        squared = balls.radii[found[hit]] ** 2
-        length = max(apart(a, b, k), _POINT * squared)
-        middle, distance = _foot(a, b, balls.points[found[hit]], length, k)
-        half = np.sqrt(max(middle**2 + (_ROUNDING * squared - distance) / length, 0.0))
-        high = max(high, middle + half if abs(middle - share) < half else high)
-        if high > 1:
-            break
-    return high
-
-
-@inline
-def _gather_at(index: Index, a: Array, b: Array, share: float, buffers: Buffers) -> int:
-    for axis in range(len(index.low)):
-        buffers.point[axis] = a[axis] + share * (b[axis] - a[axis])
-    return gather(index, buffers.point, buffers.found, buffers.squared)
+        total += (point[axis] - a[axis]) * (b[axis] - a[axis])
+    return total
 
 
 @inner
-def _keeps_clear(region: Region, a: Array, b: Array, buffers: Buffers) -> bool:
-    """Whether no point of the edge is within the clearance of the segment."""
-    if region.pad == 0:
-        return True
-    k, edge = len(region.edge.low), region.edge
-    length = max(apart(a, b, k), _POINT * region.pad**2)
-    pieces = int(np.sqrt(length) / (2 * region.pad)) + 1
+def allows(region: Region, a: Array, b: Array) -> bool:
+    """Whether all of the segment from `a` to `b` is in the region: hop from ball to ball."""
+    balls, edge, pad = region
+    k, share, reached = len(balls.low), 0.0, 0.0
+    span = apart(a, b, k)
+    while reached <= 1:
+        for part in range(slice_count(balls)):
+            start, stop = slice_near(balls, part, a, b, share)
+            for i in range(np.uint64(start), np.uint64(stop)):
+                squared = _ROUNDING * balls.radii[i] ** 2
+                along, power = (
+                    _along(a, b, balls.points[i], k),
+                    apart(a, balls.points[i], k) - squared,
+                )
+                if power + share * (share * span - 2 * along) < 0:  # the ball holds this share
+                    length = max(span, _POINT * squared)
+                    reached = max(
+                        reached, (along + math.sqrt(along * along - length * power)) / length
+                    )
+                    if reached > 1:
+                        break
+            if reached > 1:
+                break
+        if not reached > share + _LEAST_HOP:
+            return False
+        share = reached - _LEAST_HOP / 10
+    pieces = int(math.sqrt(span) / (2 * pad)) + 1 if pad else 0
     for piece in range(pieces):
-        for hit in range(_gather_at(edge, a, b, (piece + 0.5) / pieces, buffers)):
-            along, distance = _foot(a, b, edge.points[buffers.found[hit]], length, k)
-            nearest = min(max(along, 0.0), 1.0)
-            clearance = edge.radii[buffers.found[hit]] - region.pad
-            if distance - length * nearest * (2 * along - nearest) < clearance**2:
-                return False
+        for part in range(slice_count(edge)):
+            start, stop = slice_near(edge, part, a, b, (piece + 0.5) / pieces)
+            for i in range(np.uint64(start), np.uint64(stop)):
+                along = _along(a, b, edge.points[i], k)
+                nearest = min(max(along / max(span, _POINT * pad * pad), 0.0), 1.0)
+                distance = apart(a, edge.points[i], k) - nearest * (2 * along - nearest * span)
+                if distance < (edge.radii[i] - pad) ** 2:
+                    return False
     return True
 
 
 @inner
-def allows(region: Region, a: Array, b: Array, buffers: Buffers) -> bool:
-    """Whether all of the segment from `a` to `b` is within the region: hop from ball to ball."""
-    share = 0.0
-    while True:
-        count = _gather_at(region.balls, a, b, share, buffers)
-        reached = _covered_until(region.balls, buffers.found, count, a, b, share)
-        if reached > 1:
-            return _keeps_clear(region, a, b, buffers)
-        if reached <= share + 1e-9:
-            return False
-        share = reached - 1e-10
+def deepest_ball(balls: Index, x: Array) -> int:
+    """The one that holds `x` nearest to its centre, for its radius; -1 if none does."""
+    deepest, least = -1, 1.0
+    for part in range(slice_count(balls)):
+        start, stop = slice_near(balls, part, x, x, 0.0)
+        for i in range(np.int64(start), np.int64(stop)):
+            squared = apart(x, balls.points[i], len(balls.low)) * balls.scales[i]
+            if squared < least:
+                deepest, least = i, squared
+    return deepest
 
 
 @loop
-def _allows_each(region: Region, a: Array, b: Array, buffers: Buffers, out: Array) -> None:
+def _allows_each(region: Region, a: Array, b: Array, out: Array) -> None:
     for i in range(len(out)):
-        out[i] = allows(region, a[i], b[i], buffers)
+        out[i] = allows(region, a[i], b[i])
 
 
 def allowed(region: Region, a: Array, b: Array) -> Array:
     """`allows` for each pair of rows."""
     out = np.empty(len(a), bool)
-    a, b = np.ascontiguousarray(a), np.ascontiguousarray(b)
-    _allows_each(region, a, b, buffers_for(region.balls, region.edge), out)
+    _allows_each(region, np.ascontiguousarray(a), np.ascontiguousarray(b), out)
     return out

@@ -59,7 +59,10 @@ def shifted_logs(survey: Survey, summary: Summary) -> list[Doubt]:
     found = []
     for span in np.flatnonzero(np.add.reduceat(apart, spans[:-1], dtype=int) > np.diff(spans) / 3):
         rows = spans[span] + np.flatnonzero(counts[spans[span] : spans[span + 1]])
-        if (shift := constant_shift(offsets[rows], probes.headings[rows])) is not None:
+        # The median is not drawn off by another log that is itself shifted.
+        beside = np.where(others[rows, :, None], sections.offsets[rows], np.nan)
+        shift = constant_shift(-np.nanmedian(beside, axis=1), probes.headings[rows])
+        if shift is not None and np.linalg.norm(shift) > 2 * np.median(survey.lane_unit[rows]):
             found.append((len(rows), rows[0], shift))
     if len(found) == len(spans) - 1:  # each is shifted from the others; the longest is the norm
         found = sorted(found, key=lambda each: each[0])[:-1]

@@ -185,10 +185,8 @@ class Evidence:
         bits = np.uint64(len(self).bit_length())
         visits = np.sort(keys >> bits << bits | points.pieces.astype(np.uint64))
         visits = visits[bounds_of(visits)[:-1]]
-        piece, bounds = (
-            (visits - (visits >> bits << bits)).astype(np.int64),
-            bounds_of(visits >> bits),
-        )
+        piece: Array = (visits - (visits >> bits << bits)).astype(np.int64)
+        bounds = bounds_of(visits >> bits)
         place, rank = ragged_range(np.diff(bounds))
         # A piece's chance of being kept is the highest priority that any of its places lets in.
         last = np.minimum(bounds[:-1] + MAX_PASSES, bounds[1:]) - 1

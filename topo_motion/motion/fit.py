@@ -100,9 +100,8 @@ def _fit(
     centres, chance, outlying = pool_centres(probes, weights, used, detail, forbidden)
     room, closed = _room(centres, forbidden)
     if closed:
-        centres, chance, outlying, room = (
-            each[room > 0] for each in (centres, chance, outlying, room)
-        )
+        centres = centres[room > 0]
+        chance, outlying, room = (each[room > 0] for each in (chance, outlying, room))
     typical = settings.bandwidth if named else centres.by_distance(np.minimum(centres.radii, room))
     if named:
         shape = shape_of(centres.positions, np.minimum(typical, room), typical)

@@ -29,7 +29,7 @@ def as_format2(
     variances = np.maximum(table[:, _SQUARES] / seconds - (table[:, _METRES] / seconds) ** 2, 0)
     share = float(cells[~kept, _METRES].sum() / cells[:, _METRES].sum())
     speed = weighted_quantile(table[:, _METRES] / seconds, table[:, _METRES], 0.5)
-    unknown = {"passes": None, "held_out_coverage": None, "doubts": []}
+    unknown: dict[str, Any] = {"passes": None, "held_out_coverage": None, "doubts": []}
     return header | unknown | {"trimmed_share": share, "typical_speed": speed}, arrays | {
         "positions": positions,
         "velocities": velocities,
@@ -48,14 +48,18 @@ def _states(table: Array) -> list[Array]:
 
 def evidence_of_cells(header: dict[str, Any], arrays: dict[str, Array]) -> Evidence:
     """Lines along the flow that pass through every cell, and keep the radius that it had."""
-    table = _checked(arrays["cells"])
+    table = _checked(np.vstack([arrays["cells"], arrays.get("plugs", arrays["cells"][:0])]))
     x, v = _states(table)
     if len(table) < 2:
         return Evidence(np.empty((0, 1 + 2 * x.shape[1])), np.empty((0, TICK + 1)))
     speeds = table[:, _METRES] / table[:, _SECONDS]
     # The paper's procedure kept each fix as a cell of no size.
     size = header["summary"]["cells"] or float(np.median(lengths(np.diff(x, axis=0)))) / _STRIDE
-    radius = header.get("bandwidth", _STRIDE * size) if header["summary"]["cells"] else size
+    radius = (
+        header.get("bandwidth", max(_STRIDE * size, header["summary"]["lone_radius"]))
+        if header["summary"]["cells"]
+        else size
+    )
     lines = _trace_lines(x, directions(v), speeds, max(_STRIDE * size, radius), table[:, _FIRST])
     rows, counts = np.concatenate(lines), np.array([len(line) for line in lines])
     waits = 2 * lengths(np.diff(x[rows], axis=0)) / (speeds[rows[1:]] + speeds[rows[:-1]])
@@ -63,7 +67,9 @@ def evidence_of_cells(header: dict[str, Any], arrays: dict[str, Array]) -> Evide
     waits[firsts[1:] - 1] = _TICK
     t = np.r_[0, np.cumsum(waits)]
     priorities = (hashed(t[firsts], *x[rows[firsts]].T) >> np.uint64(11)) / 2.0**53
-    pieces = np.column_stack(np.broadcast_arrays(counts, priorities, priorities, radius, 0, _TICK))
+    pieces = np.column_stack(
+        np.broadcast_arrays(counts, priorities, priorities[0], radius, 0, _TICK)
+    )
     return Evidence(np.column_stack([t, x[rows], v[rows]]), pieces)
 
 

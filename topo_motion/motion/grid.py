@@ -91,8 +91,8 @@ def _paint_support(support: Support, resolution: float) -> Grid:
             max(width, height) / MAX_GRID_SIDE, math.sqrt(width / MAX_GRID_CELLS * height)
         )
         raise LimitError(
-            f"a grid of {width:,.0f} by {height:,.0f} cells is over the limit of {MAX_GRID_SIDE:,} a "
-            f"side and {MAX_GRID_CELLS:,} in all; name a resolution of "
+            f"a grid of {width:,.0f} by {height:,.0f} cells is over the limit of "
+            f"{MAX_GRID_SIDE:,} a side and {MAX_GRID_CELLS:,} in all; name a resolution of "
             f"{metres(1.02 * coarsen * resolution)} or more"
         )
     data = np.full((int(height), int(width)), OCCUPIED, np.int8)

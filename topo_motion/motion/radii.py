@@ -32,11 +32,15 @@ def propose_radii(survey: Survey, departures: Departures, coverage: float) -> Pr
     """Each lane reaches as far from its mean as `coverage` of the passes left out of it lie."""
     lanes, driven, count = survey.lanes, survey.probes.steps * survey.weights, survey.lanes.members
     misses = lengths(lanes.centres) * np.sqrt(count / np.maximum(count - 1, 1)) / survey.spread
-    reach = normal = _normal_reach(coverage, survey.probes.dimension - 1)
+    measured = normal = _normal_reach(coverage, survey.probes.dimension - 1)
     tested = count > 2
     if driven[tested].any():  # half the misses are set aside for later days, which drift
-        reach = max(normal, weighted_quantile(misses[tested], driven[tested], (1 + coverage) / 2))
-    reach = np.where(tested, reach * np.cbrt(_ENOUGH / np.minimum(survey.passes, _ENOUGH)), normal)
+        measured = max(
+            normal, weighted_quantile(misses[tested], driven[tested], (1 + coverage) / 2)
+        )
+    reach = np.where(
+        tested, measured * np.cbrt(_ENOUGH / np.minimum(survey.passes, _ENOUGH)), normal
+    )
     # A lone pass borrows its spread from elsewhere, and must not borrow a noisy place's.
     usual = np.maximum(weighted_quantile(survey.spread, driven, 0.5), survey.resolution)
     spread = np.where(count > 1, survey.spread, np.minimum(survey.spread, usual))
@@ -50,7 +54,7 @@ def propose_radii(survey: Survey, departures: Departures, coverage: float) -> Pr
     radii = np.minimum(radii, np.maximum(_NEXT_LANE * lanes.beyond, np.maximum(spread, least / 2)))
     radii = np.maximum(radii + _SCATTER * survey.scatter, survey.scatter)
     chance = np.minimum(chance_gap(spread, count), _CHANCE_GAPS * survey.spacing)
-    chance = np.where(departures.wide, wide_reach(survey) / 2, chance)
+    chance = np.where(departures.wide, np.maximum(wide_reach(survey) / 2, chance), chance)
     chance = np.maximum(chance, _LEAST_HOLE * np.maximum(survey.resolution, survey.scatter))
     held = (count > 1) & ((misses < reach) | (survey.sections.distances[:, 0] < least))
     covered = (

@@ -67,7 +67,9 @@ def cut_across(
 def link_lanes(sections: Sections, headings: Array, tolerances: Array) -> Lanes:
     """A pass joins a lane if it lies within the lesser of two probes' `tolerances` of a member."""
     count, _, k = sections.offsets.shape
-    lanes = Lanes(*np.zeros((2, count), np.int64), *np.zeros((3, count)), np.zeros((count, k)))
+    lanes = Lanes._make(
+        [*np.zeros((2, count), np.int64), *np.zeros((3, count)), np.zeros((count, k))]
+    )
     _link(*sections[:3], (0,) * k, headings, tolerances, *lanes)
     return lanes
 

@@ -31,7 +31,7 @@ class Departures(NamedTuple):
 
 def wide_reach(survey: Survey) -> Array:
     """How far from its traffic a pass may be, and still be only on a wide line."""
-    return np.maximum(2 * LANE_GAP * survey.spread, _WIDE * survey.pace)
+    return np.maximum((LANE_GAP + 1) * survey.spread, _WIDE * survey.pace)
 
 
 def find_departures(survey: Survey, evidence: Evidence, settings: Settings) -> Departures:

@@ -18,7 +18,7 @@ from topo_motion.motion.archive import read_archive, write_archive
 from topo_motion.motion.evidence import Evidence
 from topo_motion.motion.format1 import evidence_of_cells
 from topo_motion.motion.settings import Settings
-from topo_motion.recordings.cleaning.track import Spell, clean_all
+from topo_motion.recordings.cleaning.track import Spell, Track, clean_all
 from topo_motion.recordings.frames import Frame, shared_frame
 from topo_motion.recordings.geodesy import Projection
 from topo_motion.recordings.recording import Recording
@@ -71,7 +71,7 @@ class Summary:
 
     def to_archive(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """The header, JSON-ready, and the arrays."""
-        header = vars(self) | {
+        header: dict[str, Any] = vars(self) | {
             "projection": self.projection and self.projection.to_dict(),
             "spells": [asdict(spell) for spell in self.spells],
         }
@@ -88,7 +88,11 @@ class Summary:
         return cls(
             evidence,
             own["projection"] and Projection.from_dict(own["projection"]),
-            *(own[name] for name in ("frame_id", "fixes", "distance", "gaps", "dropped")),
+            own["frame_id"],
+            own["fixes"],
+            own["distance"],
+            own["gaps"],
+            own["dropped"],
             tuple(own["sources"]),
             tuple(own["notes"]),
             tuple(Spell(**spell | {"position": tuple(spell["position"])}) for spell in spells),

@@ -49,7 +49,7 @@ class Support:
 
     @cached_property
     def edge_error(self) -> float:
-        """The most by which `edge_distance` is too large: the sagitta between two points of an arc."""
+        """The most by which `edge_distance` is too large: the sagitta of a step of an arc."""
         return float(self.radii.max()) * ARC_STEP**2 / 8 * self.planar
 
     def contains(self, x: Array) -> Array:

@@ -97,7 +97,7 @@ def survey(evidence: Evidence, forget_after: float | None) -> Survey:
 
 
 def chance_gap(spread: Array, members: Array) -> Array:
-    """The widest gap within a lane. Two passes alone lie further apart than neighbours among many."""
+    """The widest gap within a lane. Two passes lie further apart than neighbours among many."""
     return LANE_GAP * spread * np.where(members > 2, 1, np.sqrt(2))
 
 

@@ -24,7 +24,7 @@ class Edge:
 
 @dataclass(frozen=True, eq=False)
 class RouteGraph:
-    """A turn at a junction is an edge of its own, so any edge into a node leads to any out of it."""
+    """A turn is an edge of its own, so any edge into a node leads to any out of it."""
 
     nodes: Array  # (n, k)
     edges: tuple[Edge, ...]

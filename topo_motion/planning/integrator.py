@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 from topo_motion.arrays import Array
 from topo_motion.compiled import inline, inner, loop
-from topo_motion.density.index import gather
-from topo_motion.motion.confinement import Buffers, Region, allows, apart
+from topo_motion.motion.confinement import Region, allows, apart, deepest_ball
 from topo_motion.planning.paths import RUNNING, Status
 
 LONGEST_STEP = 0.1  # seconds; a longer time step is integrated in parts
@@ -49,7 +48,6 @@ class Lines(NamedTuple):
 class Work(NamedTuple):
     profile: Array  # (vertices of the longest line + 1, 3 + k)
     vectors: Array  # (VECTORS, k)
-    buffers: Buffers
 
 
 @inline
@@ -102,7 +100,7 @@ def _allowed_speed(profile: Array, i: int, u: float) -> float:
 
 
 @inner
-def steer_inside(region: Region, x: Array, new: Array, target: Array, buffers: Buffers) -> bool:
+def steer_inside(region: Region, x: Array, new: Array, target: Array) -> bool:
     """Move `new` until the step from `x` is allowed: towards `target`, or else into a ball.
 
     Returns whether the first served. If nothing does, `new` becomes `x`.
@@ -110,13 +108,11 @@ def steer_inside(region: Region, x: Array, new: Array, target: Array, buffers: B
     k, balls = len(region.balls.low), region.balls
     for trial in range(5):
         if trial == 3:
-            deepest, count = 0, gather(balls, x, buffers.found, buffers.squared)
-            for hit in range(count):
-                deepest = hit if buffers.squared[hit] < buffers.squared[deepest] else deepest
-            target = balls.points[buffers.found[deepest]] if count else x
+            deepest = deepest_ball(balls, x)
+            target = balls.points[deepest] if deepest >= 0 else x
         for axis in range(k):
             new[axis] += (0.3, 0.5, 1.0, 0.7, 1.0)[trial] * (target[axis] - new[axis])
-        if allows(region, x, new, buffers):
+        if allows(region, x, new):
             return trial < 3
     for axis in range(k):
         new[axis] = x[axis]
@@ -130,11 +126,11 @@ def integrate(
     """Drive these paths from the first row of `out`. False if `dt` is too long to stay inside."""
     dt, distance, limit, from_velocity, strict = asked
     positions, velocities, counts, status, over_limit = out
-    k, (profile, vectors, buffers) = len(region.balls.low), work
+    k, (profile, vectors) = len(region.balls.low), work
     x, v, target, target_v = vectors[_X], vectors[_V], vectors[_TARGET], vectors[_TARGET_V]
     new_x, new_v = vectors[_NEW_X], vectors[_NEW_V]
     new_target, new_target_v = vectors[_NEW_TARGET], vectors[_NEW_TARGET_V]
-    parts = int(math.ceil(dt / LONGEST_STEP - 1e-9))
+    parts = math.ceil(dt / LONGEST_STEP - 1e-9)
     h, planned = dt / parts, _PLANNED * limit
     for path in range(first, stop):
         attempt, rows = 0, lines.rows[lines.bounds[path] :]
@@ -214,10 +210,10 @@ def integrate(
                     advance / 2 + max(profile[i + 1, _LENGTH], profile[j, _LENGTH]) / 8
                 )
                 off = max(apart(x, target, k), apart(new_x, new_target, k))
-                if not ((room > 0 and off < room * room) or allows(region, x, new_x, buffers)):
+                if not ((room > 0 and off < room * room) or allows(region, x, new_x)):
                     if attempt < len(_ATTEMPTS) - (not strict):
                         break
-                    follows, forced = steer_inside(region, x, new_x, new_target, buffers), True
+                    follows, forced = steer_inside(region, x, new_x, new_target), True
                     stuck, ending = 0 if follows else stuck + 1, ending if follows else RUNNING
                     ending = Status.BLOCKED if stuck > _STUCK else ending
                     for axis in range(k):
@@ -239,9 +235,7 @@ def integrate(
                 if part == parts or ending != RUNNING:
                     chord = apart(positions[path, step], x, k)
                     cuts = dt > _COARSE and chord < (_FAITHFUL * (driven - written)) ** 2
-                    if cuts or (
-                        parts > 1 and not allows(region, positions[path, step], x, buffers)
-                    ):
+                    if cuts or (parts > 1 and not allows(region, positions[path, step], x)):
                         return False
                     written = driven
                     step, part = step + 1, 0

@@ -9,7 +9,7 @@ import numpy as np
 from topo_motion.arrays import Array, bounds_of, directions, dots, lengths
 from topo_motion.compiled import loop
 from topo_motion.density.index import Index, build_index, gather, scratch
-from topo_motion.motion.confinement import Buffers, Region, allows, buffers_for
+from topo_motion.motion.confinement import Region, allows
 from topo_motion.motion.passes import Passes
 from topo_motion.motion.support import Support
 from topo_motion.motion.survey import Survey
@@ -52,7 +52,7 @@ class Matches(NamedTuple):
 
 
 def sample_passes(survey: Survey, support: Support) -> tuple[Samples, Array, Array]:
-    """Also each sample's place once moved to the middle of its lane, and whether it is typical of it."""
+    """Also each sample's place once moved to the middle of its lane, and whether it is typical."""
     probes, spreads = survey.probes, survey.lane_unit
     speeds = probes.steps / np.where(probes.joined, probes.waits, 1)
     steps = np.maximum(_STEP * speeds, 2 * spreads)
@@ -77,8 +77,7 @@ def match(samples: Samples, centred: Array, typical: Array, support: Support) ->
     # A shorter way that no chain covers is a turn between two of them.
     shortest = (2 * samples.widths / samples.steps).astype(np.int64) + 2
     sampled = centred, samples.headings, samples.widths, samples.steps, samples.passes.joined
-    region, made = support.region(0.0), 0
-    view = region, samples.passes.positions, buffers_for(region.balls)
+    view, made = (support.region(0.0), samples.passes.positions), 0
     for eligible in (typical, np.ones(count, bool)):
         out = vertices, misses, seeds, chains, traffic
         made = _lay_chains(
@@ -110,9 +109,10 @@ def without_crossings(samples: Samples, matches: Matches) -> Array:
 
 @loop
 def _lay_chains(
-    index: Index, order: Array, found: Array, squared: Array, region: Region, driven: Array, buffers: Buffers, x: Array, headings: Array,
-    widths: Array, steps: Array, joined: Array, shortest: Array, eligible: Array, made: int,
-    vertices: Array, misses: Array, seeds: Array, chains: Array, traffic: Array,
+    index: Index, order: Array, found: Array, squared: Array, region: Region, driven: Array,
+    x: Array, headings: Array, widths: Array, steps: Array, joined: Array,
+    shortest: Array, eligible: Array, made: int, vertices: Array, misses: Array, seeds: Array,
+    chains: Array, traffic: Array,
 ) -> int:  # fmt: skip
     """Make a vertex of each sample that none stands for yet; returns the number of vertices."""
     for i in range(len(x)):
@@ -141,8 +141,8 @@ def _lay_chains(
             traffic[made, kind] += aside < 1
             # A sample keeps to the first chain that took it, and the next of its own is no match.
             free = vertices[j] < 0 or (chains[vertices[j]] == chains[made] and apart < misses[j])
-            if cosine > _SAME_WAY and free and not i < j <= i + shortest[i]:
-                if aside < 1 or allows(region, driven[i], driven[j], buffers):
-                    vertices[j], misses[j] = made, apart
+            takes = cosine > _SAME_WAY and free and not i < j <= i + shortest[i]
+            if takes and (aside < 1 or allows(region, driven[i], driven[j])):
+                vertices[j], misses[j] = made, apart
         made += 1
     return made

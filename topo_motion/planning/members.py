@@ -8,7 +8,7 @@ from typing import NamedTuple
 from topo_motion.arrays import Array
 from topo_motion.compiled import inline, inner
 from topo_motion.density.index import Index, gather
-from topo_motion.motion.confinement import Buffers, apart
+from topo_motion.motion.confinement import apart
 
 MAX_MEMBERS = 63  # one bit of an integer each
 _SLOW = 0.1  # of the local pace; below it a vehicle has no direction, and speeds no ratio
@@ -26,7 +26,7 @@ AT_TIME, AT_WAY, CLOCK, START, LIKENESS, SHARE, RATIO, LEAD, NUMBER, PLACE = ran
 
 
 class Habits(NamedTuple):
-    """How a vehicle's present state bears on its future, with the values that learning starts at."""
+    """How a vehicle's state bears on its future, with the values that learning starts at."""
 
     place: float = 3.0  # spreads within which a pass counts as being in the same place
     speed: float = 0.1  # of the local pace, within which as having the same velocity
@@ -44,7 +44,8 @@ class Habits(NamedTuple):
 class Work(NamedTuple):
     members: Array  # (MAX_MEMBERS, PLACE + k)
     vectors: Array  # position, velocity and scratch
-    buffers: Buffers
+    found: Array  # the buffers of `gather`
+    squared: Array
 
 
 @inner
@@ -57,11 +58,12 @@ def find_members(
     Also returns the share of the difference in speed that lasts. `dwelt` is the share of a stop
     that has passed, and the pass of row `left_out` is not used.
     """
-    k, members, (found, squared, _) = len(index.low), work.members, work.buffers
+    k, (members, _, found, squared) = len(index.low), work
     x, v, count, lightest, speed = work.vectors[0], work.vectors[1], 0, 0, 0.0
     for axis in range(k):
         speed += v[axis] ** 2
     speed, age = math.sqrt(speed), table[left_out, AGE] if left_out >= 0 else 0.0
+    blur = min(habits.speed / _SLOW / 2, 1.0) ** 2  # nor does a small difference in speed
     for hit in range(gather(index, x, found, squared)):
         i = order[found[hit]]
         row, after, step = table[i], table[i + 1], table[i + 1, ODOMETER] - table[i, ODOMETER]
@@ -94,7 +96,7 @@ def find_members(
         member[CLOCK] = row[TIME] + share * (after[TIME] - row[TIME])
         member[START], member[RATIO], member[NUMBER] = row[ODOMETER] + along, theirs, slot
         member[LIKENESS], member[LEAD] = likeness, prior / (1 + aside) ** 2
-        member[SHARE] = row[WEIGHT] / (1 + unlike + aside * (habits.place / _LANE) ** 2)
+        member[SHARE] = row[WEIGHT] / (1 + unlike * blur + aside * (habits.place / _LANE) ** 2)
         for other in range(count if count == most else 0):
             lightest = other if members[other, LIKENESS] < members[lightest, LIKENESS] else lightest
     if not count:
@@ -118,7 +120,7 @@ def find_members(
 
 @inline
 def _median_gap(members: Array, count: int, speed: float) -> float:
-    """The median distance of the members' speeds, which are in the column of ratios, from `speed`."""
+    """The median distance from `speed` of the members' speeds, held in the column of ratios."""
     for j in range(count):
         gap, smaller, equal = abs(members[j, RATIO] - speed), 0, 0
         for other in range(count):

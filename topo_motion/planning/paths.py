@@ -31,7 +31,7 @@ _EXPLANATIONS = {
     Status.GOAL_UNREACHABLE: "the flow does not lead to the goal; choose one on the course ahead",
     Status.BLOCKED: "the way is closed, or too narrow for the clearance; ask for less, or wait",
     Status.AGAINST_FLOW: "the vehicle faces against the only flow there; turn it round",
-    Status.OVER_LIMIT: "staying in the support takes more than the limit of acceleration; slow down",
+    Status.OVER_LIMIT: "staying in the support breaks the limit of acceleration; slow down",
 }
 _MISSES = {
     Status.START_OUTSIDE: "the start is {} outside the support; start on the course",

@@ -11,6 +11,7 @@ from topo_motion.motion.evidence import TICK, Evidence
 from topo_motion.motion.settings import Settings
 from topo_motion.motion.support import Support
 from topo_motion.motion.survey import Survey, survey
+from topo_motion.planning.graph import RouteGraph, route_graph
 from topo_motion.planning.lanes import trace_lanes
 from topo_motion.planning.network import Network
 from topo_motion.planning.prediction import Predictor
@@ -39,6 +40,10 @@ class Planner:
     @cached_property
     def _survey(self) -> Survey:
         return survey(self._evidence, self._settings.forget_after)
+
+    @cached_property
+    def graph(self) -> RouteGraph:
+        return route_graph(self.network(0.0, None, False))
 
     @cached_property
     def predictor(self) -> Predictor:

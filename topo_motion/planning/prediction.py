@@ -10,8 +10,7 @@ import numpy as np
 
 from topo_motion.arrays import Array, directions, weighted_quantile
 from topo_motion.compiled import in_parallel
-from topo_motion.density.index import build_index
-from topo_motion.motion.confinement import buffers_for
+from topo_motion.density.index import build_index, scratch
 from topo_motion.motion.evidence import JITTER, TICK, Evidence
 from topo_motion.motion.passes import Passes
 from topo_motion.motion.support import Support
@@ -67,10 +66,12 @@ class Predictor:
         ways = directions(moves)[np.maximum.accumulate(np.arange(len(rows)) * (passes.steps > 0))]
         spreads, pace = survey.lane_unit[rows], survey.pace[rows]
         ages = 1 - np.searchsorted(np.sort(passes.t), passes.t) / len(rows)
-        self._table = np.column_stack([
-            passes.t, passes.odometer, _tracked_speeds(passes, ticks[rows], pace), pace, spreads,
-            survey.weights[rows], ages, passes.each_run(passes.bounds[1:] - 1), passes.positions, ways,
-        ])  # fmt: skip
+        speeds, ends = (
+            _tracked_speeds(passes, ticks[rows], pace),
+            passes.each_run(passes.bounds[1:] - 1),
+        )
+        columns = passes.t, passes.odometer, speeds, pace, spreads, survey.weights[rows], ages, ends
+        self._table = np.column_stack([*columns, passes.positions, ways])
         steps = np.flatnonzero(passes.joined)
         radii = np.hypot(_WIDTH * spreads, passes.steps / 2)[steps]
         self._index, order = build_index((passes.positions + moves / 2)[steps], radii)
@@ -161,7 +162,8 @@ class Predictor:
             x, v = np.empty((2, count, steps, k))
             x[:, 0], v[:, 0] = query.positions, query.velocities
             bits = np.zeros(count, np.int64) if taken is None else taken.copy()
-            out, fine = (x, v, np.empty(count, np.int64), status.copy(), bits, np.zeros(count)), []
+            out = x, v, np.empty(count, np.int64), status.copy(), bits, np.zeros(count)
+            fine: list[bool] = []
             work = partial(self._work, habits, (dt, *asked), out, fine)
             in_parallel(work, count, _STEPS_PER_THREAD // steps + 1)
             if all(fine):
@@ -172,8 +174,10 @@ class Predictor:
         try:  # `pop` is atomic, so no two threads hold the same buffers
             work = self._idle.pop()
         except IndexError:
-            k, buffers = self._passes.dimension, buffers_for(self._region.balls, self._index)
-            work = Work(np.empty((MAX_MEMBERS, PLACE + k)), np.empty((VECTORS, k)), buffers)
+            k = self._passes.dimension
+            work = Work(
+                np.empty((MAX_MEMBERS, PLACE + k)), np.empty((VECTORS, k)), *scratch(self._index)
+            )
         fixed = self._index, self._order, self._table, self._region
         fine.append(replay(*fixed, habits, asked, work, out, *paths))
         self._idle.append(work)

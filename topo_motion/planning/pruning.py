@@ -35,7 +35,7 @@ class Lanes(NamedTuple):
 
 
 def contract(arcs: Arcs, count: int) -> Lanes:
-    """Join arcs where one alone leads to one other. A ring gets a junction where it is first met."""
+    """Join arcs where one alone leads to one other. A ring gets a junction at its first arc."""
     ins, outs = (np.bincount(each, minlength=count) for each in (arcs.heads, arcs.tails))
     is_junction = (ins != 1) | (outs != 1)
     following = np.zeros(count, np.int64)

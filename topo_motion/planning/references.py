@@ -124,8 +124,8 @@ def _straightened(network: Network, rows: Array, line: Line, ends: tuple[Array, 
         points[-1], last = ends[1], 1.0
     kept, parts = 0, [(points[:1], speeds[:1], room[:1] * ~is_open[0])]
     while kept + 1 < len(points):
-        reach = kept + 1 + int(np.argmin(np.append(is_open[kept + 1 :], False)))
-        reach = np.arange(kept + 1, max(reach * is_open[kept], kept + 2))
+        ahead = int(np.argmin(np.append(is_open[kept + 1 :], False))) if is_open[kept] else 0
+        reach = kept + 1 + np.arange(max(ahead, 1))
         clear = _in_view(network, points[kept], points[reach]) if len(reach) > 1 else [True]
         to = reach[np.flatnonzero(clear).max(initial=0)]
         if is_open[kept] or is_open[to]:

@@ -225,13 +225,13 @@ def replay(
                     mean[axis] + offset[axis] + wander[axis],
                     drift[axis] * drift_fading,
                 )
-            if left_out[path] < 0 and not allows(region, x, new, work.buffers):
+            if left_out[path] < 0 and not allows(region, x, new):
                 # Head for where a pass really drove; the mean of several may lie between lanes.
                 nearest = 0
                 for j in range(count):
                     if apart(members[j, PLACE:], new, k) < apart(members[nearest, PLACE:], new, k):
                         nearest = j
-                if steer_inside(region, x, new, members[nearest, PLACE:], work.buffers):
+                if steer_inside(region, x, new, members[nearest, PLACE:]):
                     for axis in range(k):
                         offset[axis] = new[axis] - mean[axis] - wander[axis]
                 elif gained > _LONG_STEP * spread and dt > _LONGEST_STEP:

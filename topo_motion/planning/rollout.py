@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from topo_motion.arrays import Array, directions, lengths
 from topo_motion.compiled import in_parallel
 from topo_motion.errors import LimitError
-from topo_motion.motion.confinement import Region, allowed, buffers_for
+from topo_motion.motion.confinement import Region, allowed
 from topo_motion.motion.support import Support
 from topo_motion.planning import references
 from topo_motion.planning.integrator import LONGEST_STEP, VECTORS, Lines, Work, integrate
@@ -60,7 +61,7 @@ def whole_steps(duration: float, dt: float) -> int:
     return max(round(duration / dt), int(duration > 0))
 
 
-def check_size(paths: int, steps: float, most: int) -> None:
+def check_size(paths: int, steps: float, most: float) -> None:
     if max(paths, 1) * (steps + 1) > most:
         raise LimitError(
             f"{paths:,} paths of {steps:.6g} steps are over the limit of {most:,} points; "
@@ -191,7 +192,6 @@ def _drive(network: Network, request: Request, lines: Lines, start: tuple, horiz
         if timed
         else min(duration, _SPARE_TIME * (horizon + network.top_speed / request.limit))
     )
-    longest = int(np.diff(lines.bounds).max(initial=0))
     while True:
         check_size(
             len(starts), max(seconds / dt, seconds / (10 * LONGEST_STEP)), request.most_points
@@ -205,15 +205,8 @@ def _drive(network: Network, request: Request, lines: Lines, start: tuple, horiz
             np.zeros(len(starts), bool),
         )
         asked = dt, request.distance, request.limit, request.velocities is not None, request.strict
-        out, fine = (states[0], states[1], counts, status, forced), []
-
-        def work(
-            first: int, stop: int, asked: tuple = asked, out: tuple = out, fine: list = fine
-        ) -> None:
-            buffers = buffers_for(network.region.balls, network.region.edge)
-            scratch = Work(np.empty((longest + 2, 3 + k)), np.empty((VECTORS, k)), buffers)
-            fine.append(integrate(network.region, lines, asked, scratch, out, first, stop))
-
+        fine: list[bool] = []
+        work = partial(_work, network.region, lines, asked, (*states, counts, status, forced), fine)
         in_parallel(work, len(starts), _STEPS_PER_THREAD // (steps + 1) + 1)
         if not all(fine):
             dt /= 2
@@ -228,6 +221,12 @@ def _drive(network: Network, request: Request, lines: Lines, start: tuple, horiz
         np.arange(kept) * dt, states[0, :, :kept], states[1, :, :kept], status, counts, misses
     )
     return paths if network.avoid is None else _stopped_short(network, paths)
+
+
+def _work(region: Region, lines: Lines, asked: tuple, out: tuple, fine: list, *paths: int) -> None:
+    k, longest = lines.points.shape[1], int(np.diff(lines.bounds).max(initial=0))
+    work = Work(np.empty((longest + 2, 3 + k)), np.empty((VECTORS, k)))
+    fine.append(integrate(region, lines, asked, work, out, *paths))
 
 
 def _stopped_short(network: Network, paths: Paths) -> Paths:

@@ -8,7 +8,7 @@ import numpy as np
 
 from topo_motion.arrays import Array
 from topo_motion.compiled import inner, loop
-from topo_motion.motion.confinement import Buffers, Region, allows, buffers_for
+from topo_motion.motion.confinement import Region, allows
 from topo_motion.planning.network import Network
 from topo_motion.planning.paths import Status
 
@@ -34,8 +34,7 @@ def place(network: Network, x: Array, headings: Array) -> Places:
     rows = network.driven_rows[network.tree.query(x, count)[1].reshape(len(x), count)]
     places = Places(rows, *np.empty((4, *rows.shape)))
     lanes = network.points, network.moves, network.spreads, network.lanes, network.passes
-    region = network.support.region(0.0)
-    view = region, buffers_for(region.balls), np.empty(x.shape[1])
+    view = network.support.region(0.0), np.empty(x.shape[1])
     _score(*lanes, *view, x, headings, *places)
     return places
 
@@ -61,7 +60,7 @@ def flow_rows(
 def quickest_route(
     network: Network, starts: Places, goals: Places, path: int
 ) -> tuple[Array, float, float] | None:
-    """The rows from a start to its goal, and the shares of the first and last steps at which those lie."""
+    """The rows from a start to its goal, and the shares of the end steps at which those lie."""
     sides = []
     for places in (starts, goals):
         rows, shares, distances, cosines, scores = (each[path] for each in places)
@@ -71,7 +70,7 @@ def quickest_route(
         sides.append(
             (rows[near], shares[near], 2 * distances[near] / network.free_speeds[rows[near]])
         )
-    return _route(network, network.seconds, *sides, False)
+    return _route(network, network.seconds, sides[0], sides[1], False)
 
 
 def lap_route(network: Network, starts: Places, path: int) -> tuple[Array, float, float] | None:
@@ -103,7 +102,7 @@ def _route(
 @loop
 def _score(
     points: Array, moves: Array, spreads: Array, lanes: Array, passes: Array, region: Region,
-    buffers: Buffers, foot: Array, x: Array,
+    foot: Array, x: Array,
     headings: Array, rows: Array, shares: Array, distances: Array, cosines: Array, scores: Array,
 ) -> None:  # fmt: skip
     for q in range(len(x)):
@@ -131,7 +130,7 @@ def _score(
             if is_here and off > _SAME_PLACE:
                 for axis in range(x.shape[1]):
                     foot[axis] = points[row, axis] + shares[q, c] * moves[row, axis]
-                is_here = allows(region, x[q], foot, buffers)
+                is_here = allows(region, x[q], foot)
             score = off / _SAME_PLACE + _TURN * (1 - cosines[q, c]) - np.log(passes[lanes[row]])
             scores[q, c] = score if is_here else np.inf
 

@@ -68,7 +68,7 @@ def _previous(sides: Array) -> Array:
 
 
 def _covered_arc(discs: Discs, own: Array, other: Array) -> tuple[Array, Array]:
-    """The bearing of each `other` disc, and the angle of the `own` circle that it hides each side."""
+    """The bearing of each `other` disc, and half the angle of the `own` circle that it hides."""
     apart, r = discs.points[other] - discs.points[own], discs.radii[own]
     distance = np.maximum(lengths(apart), discs.mesh.step)
     cosine = (distance**2 + r**2 - discs.radii[other] ** 2) / (2 * distance * r)

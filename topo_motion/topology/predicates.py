@@ -1,7 +1,7 @@
 """Exact signs of the two determinants that a weighted Delaunay triangulation asks for.
 
-Coordinates and radii are whole numbers held in floats, less than 2**52 apart, so differences are exact.
-Floats settle nearly every sign; the rest are worked out in digits of 26 bits.
+Coordinates and radii are whole numbers held in floats, less than 2**52 apart, so differences are
+exact. Floats settle nearly every sign; the rest are worked out in digits of 26 bits.
 """
 
 from __future__ import annotations
