@@ -8,7 +8,18 @@ from importlib import import_module
 
 from benchmarks.harness import Row
 
-SUBJECTS = ("learning", "queries", "barcodes", "density", "reading", "fleet", "node", "soak")
+SUBJECTS = (
+    "learning",
+    "queries",
+    "planning",
+    "features",
+    "barcodes",
+    "density",
+    "reading",
+    "fleet",
+    "node",
+    "soak",
+)
 
 
 def amount(value: float, unit: str) -> str:

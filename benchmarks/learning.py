@@ -11,6 +11,7 @@ import numpy as np
 
 import topo_motion as tm
 from benchmarks.harness import Row, best_of
+from benchmarks.inputs import real_city
 from benchmarks.laps import as_process, laps_of, write_csv
 
 _PEAK_MEGABYTES = """
@@ -28,6 +29,8 @@ def run(quick: bool) -> Iterator[Row]:
         yield from _many_laps(laps_of(100_000 if quick else 1_000_000), Path(folder))
         yield from _commands(ten, Path(folder), quick)
     yield from _growth(ten)
+    if (city := real_city()) is not None:
+        yield from _city(city, "the real city")
 
 
 def _ten_laps(laps: tm.Recording) -> Iterator[Row]:
@@ -47,13 +50,9 @@ def _ten_laps(laps: tm.Recording) -> Iterator[Row]:
 
 
 def _many_laps(laps: tm.Recording, folder: Path) -> Iterator[Row]:
-    import gudhi
-
     work = f"learn, {len(laps):,} fixes"
     ours = best_of(lambda: tm.learn(laps), 3)
-    alpha = best_of(
-        lambda: gudhi.AlphaComplex(laps.positions).create_simplex_tree().persistence(), 1
-    )
+    alpha = _alpha_seconds(laps)
     yield Row(work, ours, "GUDHI's alpha barcode", alpha, 20)
     np.save(folder / "laps.npy", np.column_stack([laps.t, laps.positions]))
     peak = float(as_process("-c", _PEAK_MEGABYTES, folder / "laps.npy")[1])
@@ -79,9 +78,9 @@ def _commands(laps: tm.Recording, folder: Path, quick: bool) -> Iterator[Row]:
     if not quick:
         cold = {"repeats": 1, "env": {**os.environ, "NUMBA_CACHE_DIR": str(folder / "cache")}}
         first = command(*learn, folder / "bag", **cold)
-        yield Row("The very first `learn`, compilation included", first, ceiling=30)
+        yield Row("The very first `learn`, compilation included", first, ceiling=20)
         both = first + command(*rollout, **cold)
-        yield Row("The very first `learn` and `rollout` together", both, ceiling=30)
+        yield Row("The very first `learn` and `rollout` together", both, ceiling=20)
 
 
 def _growth(laps: tm.Recording) -> Iterator[Row]:
@@ -93,5 +92,29 @@ def _growth(laps: tm.Recording) -> Iterator[Row]:
         yield Row(f"learn, time at 10 times the {name}", ratio, ceiling=12, unit="×")
     fine, coarse = (best_of(lambda r=r: model.occupancy_grid(r), 3) for r in (0.158, 0.5))
     yield Row("Grid, time at 10 times the cells", fine / coarse, ceiling=12, unit="×")
-    rows = len(tm.learn(laps_of(1_200_000)).summary.cells) / len(model.summary.cells)
-    yield Row("Size of the model at 100 times the laps", rows, ceiling=3, unit="×")
+    busy, busier = (
+        tm.summarize(laps_of(fixes)).evidence.states for fixes in (1_200_000, 4_800_000)
+    )
+    yield Row(
+        "The evidence of 4,000 laps, against that of 1,000",
+        len(busier) / len(busy),
+        ceiling=2,
+        unit="×",
+    )
+
+
+def _city(table: tm.Recording, name: str) -> Iterator[Row]:
+    alpha, trips = _alpha_seconds(table), table.by_vehicle()
+    for form, source in (("one table", table), (f"{len(trips)} recordings", trips)):
+        ours = best_of(lambda s=source: tm.learn(s), 3)
+        yield Row(f"learn, {name} as {form}", ours, "GUDHI's alpha barcode", alpha, 2)
+    ratio = ours / best_of(lambda: tm.learn(trips[::10]), 3)
+    yield Row(f"learn, {name}, time at 10 times the recordings", ratio, ceiling=12, unit="×")
+
+
+def _alpha_seconds(recording: tm.Recording) -> float:
+    import gudhi
+
+    return best_of(
+        lambda: gudhi.AlphaComplex(recording.positions).create_simplex_tree().persistence(), 1
+    )

@@ -34,13 +34,8 @@ def run(quick: bool) -> Iterator[Row]:
 
     starts, steps = x[model.contains(x)][:1000], 100 if quick else 1000
     ours = best_of(lambda: model.rollout(starts, steps / 10, 0.1))
-    peers = {
-        "gmr's vectorised predict": lambda points: gmr.predict([0, 1], points),
-        "the same regression in plain NumPy": _lean_regression(fitted),
-    }
-    for name, field in peers.items():
-        peer = best_of(lambda f=field: _euler(f, starts, steps), 1)
-        yield Row(f"Rollouts, 1,000 starts by {steps:,} steps", ours, name, peer, 50)
+    peer = best_of(lambda: _euler(lambda points: gmr.predict([0, 1], points), starts, steps), 1)
+    yield Row(f"Rollouts, 1,000 starts by {steps:,} steps", ours, "gmr's predict", peer, 100)
     alone = best_of(lambda: model.rollout(starts[:1], 1000.0, 0.1)) / 10_000
     yield Row("One step of one rollout, on one core", 1e6 * alone, ceiling=2, unit="µs")
     yield Row("A plan of one lap", best_of(lambda: model.rollout(starts[:1], goal=starts[:1])))
@@ -49,24 +44,3 @@ def run(quick: bool) -> Iterator[Row]:
 def _euler(field: Callable, x: np.ndarray, steps: int) -> None:
     for _ in range(steps):
         x = x + 0.1 * field(x)
-
-
-def _lean_regression(mixture: object) -> Callable:
-    """The regression with everything precomputed: two matrix products and one exponential."""
-    means, covariances = mixture.means_, mixture.covariances_
-    precision = np.linalg.inv(covariances[:, :2, :2])
-    gain = covariances[:, 2:, :2] @ precision
-    pulled = np.einsum("kij,kj->ki", precision, means[:, :2])
-    level = np.log(mixture.weights_ * np.sqrt(np.linalg.det(precision)))
-    level -= np.einsum("ki,ki->k", pulled, means[:, :2]) / 2
-    exponent = np.column_stack([-precision.reshape(-1, 4) / 2, pulled, level]).T
-    offset = means[:, 2:] - np.einsum("kij,kj->ki", gain, means[:, :2])
-    affine = np.column_stack([gain[:, :, 0], gain[:, :, 1], offset, np.ones(len(means))])
-
-    def field(points: np.ndarray) -> np.ndarray:
-        x, y = points.T
-        logs = np.column_stack([x * x, x * y, x * y, y * y, x, y, np.ones(len(x))]) @ exponent
-        sums = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -50)) @ affine
-        return (sums[:, :2] * x[:, None] + sums[:, 2:4] * y[:, None] + sums[:, 4:6]) / sums[:, 6:]
-
-    return field

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from topo_motion.errors import InputError
 
 Array = NDArray[Any]
+_QUANTILE_SAMPLE = 20_000  # places the 99% quantile to within about 0.1%
 
 
 def as_points(values: ArrayLike, name: str, dimension: int | None = None) -> Array:
@@ -46,7 +47,16 @@ def positive(value: Any, name: str, *, or_zero: bool = False) -> float:
 
 
 def weighted_quantile(values: Array, weights: Array, share: float) -> float:
-    """The least of `values` at or below which `share` of the weight lies."""
+    """The least of `values` at or below which `share` of the weight lies.
+
+    Of very many, an even sample is sorted.
+    """
+    if len(values) > 2 * _QUANTILE_SAMPLE:
+        total = np.cumsum(weights)
+        marks = (np.arange(_QUANTILE_SAMPLE) + 0.5) / _QUANTILE_SAMPLE * total[-1]
+        return float(
+            np.sort(values[np.searchsorted(total, marks)])[int(share * (_QUANTILE_SAMPLE - 1))]
+        )
     order = np.argsort(values)
     total = np.cumsum(weights[order])
     return float(values[order[np.searchsorted(total, share * total[-1])]])

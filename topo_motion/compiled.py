@@ -32,15 +32,13 @@ def _source_stamp(module: str) -> int:
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
     options |= _OPTIONS | {"nogil": True}
+    # numba watches only a function's own file, and would keep old code of what it calls. It names
+    # its cache after the function, so a new name keeps old code from even being read.
+    function.__qualname__ += f"_{_source_stamp(function.__module__):08x}"
     try:
-        compiled = numba.njit(function, cache=True, **options)
+        return numba.njit(function, cache=True, **options)
     except RuntimeError:  # no folder is writable, so each process compiles for itself
         return numba.njit(function, **options)
-    # numba watches only a function's own file, and would keep old code of what it calls. This
-    # attribute and `_nrt` are private, so setup.py caps numba and test_compiled.py checks both.
-    if cached := getattr(compiled, "_cache", None):
-        cached._cache_file._source_stamp = _source_stamp(function.__module__)
-    return compiled
 
 
 def _compile_for_callers(function: Callable[..., Any], **options: Any) -> Any:
@@ -49,7 +47,8 @@ def _compile_for_callers(function: Callable[..., Any], **options: Any) -> Any:
 
 #: May allocate arrays; arithmetic is strict IEEE.
 jit = _compile
-#: Allocates nothing, so arrays pass between functions without reference counting.
+#: Allocates nothing, so arrays pass between functions without reference counting. The option
+#: is private to numba, so setup.py caps its version and test_compiled.py checks it.
 loop = partial(_compile, _nrt=False, fastmath=_FAST_MATH)
 #: Compiled only into its compiled callers, which is quicker. From Python it runs as plain Python.
 inner = partial(_compile_for_callers, _nrt=False, fastmath=_FAST_MATH)

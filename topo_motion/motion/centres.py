@@ -72,11 +72,13 @@ def pool_centres(
     sums, keys = np.zeros((most, _POSITION + 2 * k + k * k)), np.empty(most, np.uint64)
     slots = np.zeros(1 << (most + most // 4).bit_length(), np.int32)
     sums = sums[: _pool(*curve, np.empty(2 * k), sums, keys, slots)]
-    means = sums / sums[:, [_SECONDS]]
-    x, v, squares = np.split(means[:, _POSITION:], [k, 2 * k], axis=1)
-    covariances = squares.reshape(-1, k, k) - v[:, :, None] * v[:, None, :]
-    columns = x + origin, v.copy(), means[:, _RADIUS].copy(), sums[:, _SECONDS].copy(), covariances
-    return Centres(*columns), means[:, _CHANCE].copy(), means[:, _OUTLYING].copy()
+    seconds = sums[:, _SECONDS].copy()
+    radii, chance, outlying = (sums[:, column] / seconds for column in range(_RADIUS, _POSITION))
+    x, v, squares = (part / seconds[:, None] for part in np.hsplit(sums[:, _POSITION:], [k, 2 * k]))
+    x += origin
+    covariances = squares.reshape(-1, k, k)
+    covariances -= v[:, :, None] * v[:, None, :]
+    return Centres(x, v, radii, seconds, covariances), chance, outlying
 
 
 def _check_work(probes: Passes, detail: Array) -> None:

@@ -14,6 +14,7 @@ from topo_motion.motion import doubts
 from topo_motion.motion.centres import Centres, pool_centres
 from topo_motion.motion.doubts import Doubt, doubt_at
 from topo_motion.motion.radii import Proposal, propose_radii
+from topo_motion.motion.sections import NEIGHBOURS
 from topo_motion.motion.settings import Settings
 from topo_motion.motion.soundness import check_lanes
 from topo_motion.motion.strays import Departures, find_departures
@@ -24,7 +25,6 @@ from topo_motion.topology.forbidden import Forbidden
 from topo_motion.topology.holes import Shape, settle_holes, shape_of
 from topo_motion.topology.intervals import Barcode, constant_intervals
 
-_BUSY = 20  # passes; so many fill each other's gaps, and are pooled in cells twice as wide
 _WRONG_FRAME = 0.2  # of the driving; with more in forbidden regions, they are in another frame
 _GRAZING = 1 / 16  # of its radius; a centre nearer to a forbidden region is taken to be in it
 _PRIOR_CHANCE = 2.0  # times as deep as by chance; a prior may close no deeper hole
@@ -94,7 +94,10 @@ def _fit(
     driven = probes.steps * weights
     loose = [] if named else check_lanes(surveyed, driven)
     proposal = used = propose_radii(surveyed, departures, settings.coverage)
-    detail = np.minimum(proposal.radii, proposal.chance) * np.where(surveyed.passes > _BUSY, 2, 1)
+    # The passes of a busy lane fill each other's gaps, and can be pooled in wider cells.
+    detail = np.minimum(proposal.radii, proposal.chance) * np.where(
+        surveyed.passes > NEIGHBOURS, 2, 1
+    )
     if named:
         used = proposal._replace(radii=(detail := np.full(len(probes), settings.bandwidth)))
     centres, chance, outlying = pool_centres(probes, weights, used, detail, forbidden)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from topo_motion.arrays import Array, directions, dots, lengths
+from topo_motion.arrays import Array, directions, dots, hashed, lengths
 from topo_motion.density.index import Index, build_index
 from topo_motion.errors import InputError
 from topo_motion.motion.confinement import Region, allowed
@@ -84,6 +84,16 @@ class Support:
         reach = np.hypot(clearance, ARC_STEP * self.edge.radii / 2) + self.radius
         return Region(self.index, build_index(self.edge.points, reach)[0], self.radius)
 
+    @cached_property
+    def core(self) -> Region:
+        """A few large balls within the support, which settle most tests far sooner than all do."""
+        some = self.centres[one_a_cell(self.centres, self.radii, self.radii)]
+        depths = self.edge_distance(some) - self.edge_error
+        kept = one_a_cell(some, np.maximum(depths, self.radii.min()), depths)
+        kept = kept[depths[kept] > self.radii.min() / 2]
+        balls = build_index(some[kept], depths[kept])[0] if len(kept) else self.index
+        return Region(balls, balls, 0.0)
+
     def eased_in(self, x: Array, depth: Array) -> Array:
         """`x`, which is inside, moved from the edge towards `depth` as far as the width allows."""
         if not self.planar:
@@ -124,6 +134,13 @@ class Support:
         depths = self.radii[near] - distances
         best = np.arange(len(x)), depths.argmax(axis=1)
         return near[best], depths[best]
+
+
+def one_a_cell(points: Array, sizes: Array, merits: Array) -> Array:
+    """The row of greatest merit in each grid cell, whose side is a half to all of a point's size."""
+    sides = 2 ** np.floor(np.log2(sizes))
+    keys, order = hashed(sides, *np.floor(points / sides[:, None]).T), np.argsort(-merits)
+    return order[np.unique(keys[order], return_index=True)[1]]
 
 
 def tree(points: Array) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from topo_motion.arrays import Array, bounds_of
 from topo_motion.density.index import build_index, pairs_within
 from topo_motion.motion.confinement import allowed
-from topo_motion.motion.support import Support, tree
+from topo_motion.motion.support import Support, one_a_cell, tree
 from topo_motion.planning.matching import ACROSS, ASLANT, Matches, Samples
 
 _EVERY_WAY = (
@@ -38,10 +38,7 @@ def whole_areas(points: Array, seeds: Array, support: Support) -> Array:
     if seeds.any():
         depths = np.maximum(support.edge_distance(points[seeds]), support.radius)
         # One seed to a cell of half its depth gives the same ground in linear time.
-        sizes = 2 ** np.floor(np.log2(depths / 2))[:, None]
-        some = np.unique(np.c_[sizes, np.floor(points[seeds] / sizes)], axis=0, return_index=True)[
-            1
-        ]
+        some = one_a_cell(points[seeds], depths / 2, depths)
         is_open[pairs_within(build_index(points[seeds][some], depths[some])[0], points)[0]] = True
     return is_open
 

@@ -12,6 +12,7 @@ from topo_motion.arrays import Array
 from topo_motion.compiled import inline, loop
 from topo_motion.density.index import Index
 from topo_motion.motion.confinement import Region, allows, apart
+from topo_motion.motion.passes import hermite
 from topo_motion.planning.integrator import steer_inside
 from topo_motion.planning.members import (
     AT_TIME,
@@ -35,12 +36,14 @@ from topo_motion.planning.members import (
 )  # fmt: skip
 from topo_motion.planning.paths import RUNNING, Status
 
+_KNOT = 0.5  # seconds; the passes are consulted this often, and a cubic fills in the steps between
 _BRANCHED = (6.0, 0.03)  # spreads, and of the way driven; a pass farther from the rest has left
-_SEARCHES = 2  # in one step; if the logs of all that they find end within it, so does the path
-_LONGEST_STEP = 1.0  # seconds; a shorter step is never halved
-_LONG_STEP = 4.0  # spreads; a longer one that cannot stay inside calls for a shorter time step
-_X, _V, _NEW, _MEAN, _BEFORE, _OFFSET, _DRIFT, _WANDER = range(8)
-VECTORS = 8
+_SEARCHES = 2  # for one knot; if the logs of all that they find end before it, so does the path
+# Seconds and spreads; a longer step that cannot stay inside calls for a shorter time step.
+_LONG_STEP = (1.0, 4.0)
+# The rows of the scratch vectors. The rate is the mean velocity from the last knot to this one.
+_X, _V, _KNOT_X, _MEAN, _BEFORE, _OFFSET, _DRIFT, _WANDER, _RATE, _NEW, _NEW_V, _AIM = range(12)
+VECTORS = 12
 
 
 @inline
@@ -102,10 +105,74 @@ def _progress(
     return gained
 
 
+@inline
+def _let_go(
+    members: Array, count: int, mean: Array, limit: float, k: int
+) -> tuple[int, int, float]:
+    """Drop the member farthest from the mean until all are within `limit` of it.
+
+    Returns the number left, and the bits and the share of those dropped.
+    """
+    bits, share = 0, 0.0
+    while True:
+        farthest, distance = 0, 0.0
+        for j in range(count):
+            away = apart(members[j, PLACE:], mean, k)
+            if away > distance:
+                farthest, distance = j, away
+        if distance < limit * limit or count < 2:
+            return count, bits, share
+        bits, share = bits | 1 << int(members[farthest, NUMBER]), share + members[farthest, SHARE]
+        count = _remove(members, farthest, count)
+        _mean_place(members, count, mean, k)
+
+
+@inline
+def _fill_in(
+    core: Region, region: Region, work: Work, count: int, dt: float, parts: int, positions: Array,
+    velocities: Array,
+) -> bool:  # fmt: skip
+    """Write the steps from the first row to the next knot, confined; False if the edge held them."""
+    k, members, vectors, follows = len(region.balls.low), work.members, work.vectors, True
+    x, v, knot, rate = vectors[_X], vectors[_V], vectors[_KNOT_X], vectors[_RATE]
+    new, new_v, aim, wait, onward = vectors[_NEW], vectors[_NEW_V], vectors[_AIM], dt * parts, 0.0
+    for axis in range(k):
+        mean = (knot[axis] - x[axis]) / wait
+        new_v[axis], rate[axis] = mean + (mean - rate[axis]) / 2, mean
+        onward += new_v[axis] * mean
+    for axis in range(0 if onward > 0 else k):  # it has stopped, and must not roll back
+        new_v[axis], v[axis] = 0.0, 2 * rate[axis]
+    for part in range(1, min(parts + 1, len(positions))):
+        for axis in range(k):
+            way, velocities[part, axis] = hermite(v[axis], new_v[axis], rate[axis], part / parts)
+            new[axis] = aim[axis] = x[axis] + wait * way
+        last = positions[part - 1]
+        if count and not (allows(core, last, new) or allows(region, last, new)):
+            # Head for where a pass really drove; the mean of several may lie between lanes.
+            nearest = 0
+            for j in range(count):
+                if apart(members[j, PLACE:], knot, k) < apart(members[nearest, PLACE:], knot, k):
+                    nearest = j
+            for axis in range(k):
+                knot[axis] = aim[axis]
+                ahead = members[nearest, PLACE + axis] - last[axis]
+                aim[axis] = last[axis] + ahead / (parts + 1 - part)
+            follows &= steer_inside(region, last, new, aim)
+            for axis in range(k):
+                x[axis] += new[axis] - knot[axis]
+                knot[axis] = x[axis] + wait * rate[axis]
+                velocities[part, axis] = (new[axis] - last[axis]) / dt
+        for axis in range(k):
+            positions[part, axis] = new[axis]
+    for axis in range(k):
+        x[axis], v[axis] = new[axis], new_v[axis]
+    return follows
+
+
 @loop
 def replay(
-    index: Index, order: Array, table: Array, region: Region, habits: Habits, asked: tuple,
-    work: Work, out: tuple, first: int, stop: int,
+    index: Index, order: Array, table: Array, core: Region, region: Region, habits: Habits,
+    asked: tuple, work: Work, out: tuple, first: int, stop: int,
 ) -> bool:  # fmt: skip
     """Predict these paths from the first row of `out`. False if `dt` is too long to stay inside.
 
@@ -115,18 +182,16 @@ def replay(
     dt, most, headings, draws, left_out = asked
     positions, velocities, counts, status, taken, shares = out
     k, members, vectors, sampled = len(index.low), work.members, work.vectors, draws.shape[1] > 0
-    x, v, new, mean = vectors[_X], vectors[_V], vectors[_NEW], vectors[_MEAN]
-    before, offset, drift, wander = (
-        vectors[_BEFORE],
-        vectors[_OFFSET],
-        vectors[_DRIFT],
-        vectors[_WANDER],
+    x, v, knot, mean = vectors[_X], vectors[_V], vectors[_KNOT_X], vectors[_MEAN]
+    before, offset, drift = vectors[_BEFORE], vectors[_OFFSET], vectors[_DRIFT]
+    wander, last = vectors[_WANDER], positions.shape[1] - 1
+    parts = max(int(min(_KNOT / dt + 1e-9, last)), 1)
+    wait = dt * parts
+    pace_fading, drift_fading = (
+        math.exp(-wait / habits.pace_time),
+        math.exp(-wait / habits.drift_time),
     )
-    pace_fading, offset_fading = (
-        math.exp(-dt / habits.pace_time),
-        math.exp(-dt / habits.offset_time),
-    )
-    drift_fading = math.exp(-dt / habits.drift_time)
+    offset_fading = math.exp(-wait / habits.offset_time)
     for path in range(first, stop):
         step, count, searches, way, lasting, fresh, is_first = 0, 0, 0, 0.0, 0.0, 1.0, True
         draw, tempo = 0.5, 1.0
@@ -138,7 +203,7 @@ def replay(
             )
         if sampled:
             draw, tempo = draws[path, 0], math.exp(habits.pace_noise * draws[path, 1])
-        while status[path] == RUNNING and step + 1 < positions.shape[1]:
+        while status[path] == RUNNING and step < last:
             if not count:  # at the start, and whenever the last member's log has ended
                 heading, dwelt = (
                     v if step else headings[path],
@@ -158,10 +223,8 @@ def replay(
                     if (sampled and not is_drawn) or (is_first and taken[path] >> j & 1):
                         count = _remove(members, j, count)
                     elif is_first:
-                        taken[path], shares[path] = (
-                            taken[path] | 1 << j,
-                            shares[path] + members[j, SHARE],
-                        )
+                        taken[path] |= 1 << j
+                        shares[path] += members[j, SHARE]
                 for axis in range(k):
                     speed += v[axis] ** 2
                 if not count or searches > _SEARCHES:
@@ -179,77 +242,69 @@ def replay(
                 for axis in range(k):
                     offset[axis] = x[axis] - mean[axis] - wander[axis]
                     drift[axis] = v[axis] - math.sqrt(speed) * drift[axis]
-            spread = table[int(members[0, AT_WAY]), SPREAD]
-            kept = lasting + (1 - lasting) * fresh * (1 - pace_fading) * habits.pace_time / dt
+            row = table[int(members[0, AT_WAY])]
+            kept = lasting + (1 - lasting) * fresh * (1 - pace_fading) * habits.pace_time / wait
             gained = _progress(
-                table, members, count, way, dt * tempo, kept, habits.outlier * spread
+                table, members, count, way, wait * tempo, kept, habits.outlier * row[SPREAD]
             )
             way += gained
             ended = _place_members(table, members, count, way, k)
-            _mean_place(members, count, before, k)
-            for j in range(count - 1 if ended else -1, -1, -1):
-                if ended >> j & 1:
-                    count = _remove(members, j, count)
-            while count:
-                _mean_place(members, count, mean, k)
-                farthest, distance = 0, 0.0
-                for j in range(count):
-                    away = apart(members[j, PLACE:], mean, k)
-                    if away > distance:
-                        farthest, distance = j, away
-                if distance < (_BRANCHED[0] * spread + _BRANCHED[1] * way) ** 2:
-                    break
-                if is_first:
-                    taken[path] &= ~(1 << int(members[farthest, NUMBER]))
-                    shares[path] -= members[farthest, SHARE]
-                count = _remove(members, farthest, count)
-            if not count:
-                continue
-            ahead, direction = 0.0, table[int(members[0, AT_WAY]), POSITION + k :]
+            _mean_place(members, count, mean, k)
+            if ended:
+                for j in range(count - 1, -1, -1):
+                    count = _remove(members, j, count) if ended >> j & 1 else count
+                if not count:
+                    continue
+                _mean_place(members, count, before, k)
+                for axis in range(k):  # the path must not jump
+                    offset[axis], mean[axis] = (
+                        offset[axis] + mean[axis] - before[axis],
+                        before[axis],
+                    )
+            limit = _BRANCHED[0] * row[SPREAD] + _BRANCHED[1] * way
+            count, bits, share = _let_go(members, count, mean, limit, k)
+            taken[path], shares[path] = (
+                taken[path] & ~(bits * is_first),
+                shares[path] - share * is_first,
+            )
+            ahead = 0.0
             for axis in range(k if sampled else 0):
-                ahead += draws[path, 2 + axis] * direction[axis]
+                ahead += draws[path, 2 + axis] * row[POSITION + k + axis]
             for axis in range(k):
                 offset[axis] += drift[axis] * (1 - drift_fading) * habits.drift_time
                 offset[axis] *= offset_fading if gained else 1.0
-                offset[axis] += (
-                    before[axis] - mean[axis] if ended else 0.0
-                )  # or the path would jump
                 if sampled and gained:
-                    aim = (
-                        habits.place_noise
-                        * spread
-                        * (draws[path, 2 + axis] - ahead * direction[axis])
+                    aside = draws[path, 2 + axis] - ahead * row[POSITION + k + axis]
+                    wander[axis] += (habits.place_noise * row[SPREAD] * aside - wander[axis]) * (
+                        1 - pace_fading
                     )
-                    wander[axis] += (aim - wander[axis]) * (1 - pace_fading)
-                new[axis], drift[axis] = (
+                knot[axis], drift[axis] = (
                     mean[axis] + offset[axis] + wander[axis],
                     drift[axis] * drift_fading,
                 )
-            if left_out[path] < 0 and not allows(region, x, new):
-                # Head for where a pass really drove; the mean of several may lie between lanes.
-                nearest = 0
-                for j in range(count):
-                    if apart(members[j, PLACE:], new, k) < apart(members[nearest, PLACE:], new, k):
-                        nearest = j
-                if steer_inside(region, x, new, members[nearest, PLACE:]):
-                    for axis in range(k):
-                        offset[axis] = new[axis] - mean[axis] - wander[axis]
-                elif gained > _LONG_STEP * spread and dt > _LONGEST_STEP:
+                if not step:  # as if the acceleration had been steady before
+                    vectors[_RATE, axis] = 2 * v[axis] - (knot[axis] - x[axis]) / wait
+            confined = count if left_out[path] < 0 else 0
+            if not _fill_in(
+                core,
+                region,
+                work,
+                confined,
+                dt,
+                parts,
+                positions[path, step:],
+                velocities[path, step:],
+            ):
+                if dt > _LONG_STEP[0] and gained > _LONG_STEP[1] * row[SPREAD]:
                     return False
-                else:  # the way is lost, so it is sought afresh from here
-                    count = 0
-            step, searches, fresh = step + 1, 0, fresh * pace_fading
+                count = 0  # the way is lost, so it is sought afresh from here
             for axis in range(k):
-                v[axis], x[axis] = (new[axis] - x[axis]) / dt, new[axis]
-                positions[path, step, axis], velocities[path, step, axis] = x[axis], v[axis]
-                if step > 1:
-                    velocities[path, step - 1, axis] += (
-                        v[axis] - velocities[path, step - 1, axis]
-                    ) / 2
-        counts[path] = positions.shape[1] if status[path] == Status.OK else step + 1
+                offset[axis] = x[axis] - mean[axis] - wander[axis]
+            step, searches, fresh = min(step + parts, last), 0, fresh * pace_fading
+        counts[path] = last + 1 if status[path] == Status.OK else step + 1
         if status[path] == RUNNING:
             status[path] = Status.OK
-        for rest in range(step + 1, positions.shape[1]):
+        for rest in range(step + 1, last + 1):
             for axis in range(k):
                 positions[path, rest, axis], velocities[path, rest, axis] = x[axis], 0.0
     return True
