@@ -137,7 +137,7 @@ class Support:
 
 
 def one_a_cell(points: Array, sizes: Array, merits: Array) -> Array:
-    """The row of greatest merit in each grid cell, whose side is a half to all of a point's size."""
+    """The row of most merit in each grid cell, whose side is a half to all of a point's size."""
     sides = 2 ** np.floor(np.log2(sizes))
     keys, order = hashed(sides, *np.floor(points / sides[:, None]).T), np.argsort(-merits)
     return order[np.unique(keys[order], return_index=True)[1]]

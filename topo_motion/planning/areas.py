@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from topo_motion.arrays import Array, bounds_of
+from topo_motion.arrays import Array, bounds_of, weighted_quantile
 from topo_motion.density.index import build_index, pairs_within
 from topo_motion.motion.confinement import allowed
 from topo_motion.motion.support import Support, one_a_cell, tree
-from topo_motion.planning.matching import ACROSS, ASLANT, Matches, Samples
+from topo_motion.planning.matching import ACROSS, ALONG, ASLANT, Matches, Samples
 
 _EVERY_WAY = (
     0.25,
     0.1,
 )  # shares of the traffic that head aslant and across, where there is no lane
 _LONG = 4.0  # seconds of driving; a shorter stretch that is crossed every way is a junction
-_ROOMY = 5.0  # times as far from the edge as the narrowest quarter of the lanes; no junction is
+_ROOMY = 4.0  # times as far from the edge as most of the driving; no junction is
 _LATTICE = 3.0  # spreads between waypoints, or the usual distance to the edge if that is more
 _LINK = 1.75  # of that; how far a straight link between two of them reaches
 
@@ -28,7 +28,8 @@ def open_seeds(samples: Samples, matches: Matches, speeds: Array, depths: Array)
     spans = bounds_of(2 * matches.chains + crossed)
     far = np.maximum(_LONG * speeds, samples.widths[matches.seeds])
     long = np.add.reduceat(samples.steps[matches.seeds] / far, spans[:-1]) > 1
-    roomy = depths > np.maximum(_ROOMY * np.quantile(depths, 0.25), speeds)  # or a second's driving
+    usual = weighted_quantile(depths, matches.traffic[:, ALONG], 0.5)
+    roomy = depths > np.maximum(_ROOMY * usual, speeds)  # or a second's driving
     return crossed & np.repeat(long, np.diff(spans)) | roomy & (shares.sum(axis=1) > _EVERY_WAY[0])
 
 

@@ -18,6 +18,7 @@ _FREE_FLOW = (
     0.8  # the quantile of a place's speeds at which it is driven when nothing is in the way
 )
 _SMOOTHING = 6  # rounds, each of which damps wiggles a few vertices long
+_MARGIN = 1.0  # spreads that a lane keeps from the edge, for a vehicle that follows it loosely
 _ONE_WAY = 5  # passes the other way, beside which a single pass is taken for a mistake
 _REMATCHES = 4  # rounds in which stretches too short to lie between two turns become part of one
 
@@ -189,6 +190,8 @@ def _smoothed(vertices: Vertices, arcs: Arcs) -> Vertices:
 def _confined(vertices: Vertices, arcs: Arcs, support: Support) -> tuple[Vertices, Arcs]:
     """Lines that leave the support go back towards the pass that they came from, or are cut."""
     region, points = support.region(0.0), vertices.points.copy()
+    inside = support.contains(points)
+    points[inside] = support.eased_in(points[inside], _MARGIN * vertices.spreads[inside])
     for share in (0.5, 1.0, 1.0, 1.0, 0.0):
         fits = allowed(region, points[arcs.tails], points[arcs.heads])
         wrong = np.r_[arcs.tails[~fits], arcs.heads[~fits]]

@@ -132,7 +132,7 @@ def _fill_in(
     core: Region, region: Region, work: Work, count: int, dt: float, parts: int, positions: Array,
     velocities: Array,
 ) -> bool:  # fmt: skip
-    """Write the steps from the first row to the next knot, confined; False if the edge held them."""
+    """Write the steps from the first row to the next knot; False if the edge held them back."""
     k, members, vectors, follows = len(region.balls.low), work.members, work.vectors, True
     x, v, knot, rate = vectors[_X], vectors[_V], vectors[_KNOT_X], vectors[_RATE]
     new, new_v, aim, wait, onward = vectors[_NEW], vectors[_NEW_V], vectors[_AIM], dt * parts, 0.0
