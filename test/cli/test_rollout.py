@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import topo_motion as tm
+from topo_motion.recordings.simulation import smooth_noise
 
 
 def table(said):
@@ -120,3 +121,11 @@ def circle_both_ways(folder):
     t = np.arange(0, 120, 0.2)
     laps = [30 * np.c_[np.cos(t / 6), way * np.sin(t / 6)] for way in (1, -1)]
     tm.learn([tm.Recording.from_arrays(t, each) for each in laps], bandwidth=2).save("both.topo")
+
+
+def test_by_default_paths_roam_an_open_area_that_has_no_lap(cli):
+    t = np.arange(0, 6000, 0.2)
+    roaming = 10 * np.tanh(0.8 * smooth_noise(np.random.default_rng(0), 6000, 13, 2)(t))
+    tm.learn(tm.Recording.from_arrays(t, roaming)).save("yard.topo")
+    steps = table(cli("rollout yard.topo")).groupby("path")[["x", "y"]].diff().dropna()
+    assert np.hypot(steps.x, steps.y).sum() > 5 * 5

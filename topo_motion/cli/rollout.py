@@ -8,7 +8,7 @@ from topo_motion.arrays import as_points, positive
 from topo_motion.cli.path_table import write_paths
 from topo_motion.cli.states import States, check_count, directions_of, in_metres, start_states
 from topo_motion.errors import InputError
-from topo_motion.export.trajectories import spread_starts
+from topo_motion.export.trajectories import example_duration, spread_starts
 from topo_motion.model.motion_model import MotionModel, load
 from topo_motion.recordings.regions import read_forbidden
 from topo_motion.topology.forbidden import Forbidden
@@ -36,7 +36,7 @@ def run(given: Namespace) -> int:
         goal_heading = directions_of(model, [given.goal_heading], "--goal-heading")
     paths = model.rollout(
         starts.positions,
-        model.typical_lap().duration if endless else given.duration,
+        example_duration(model) if endless else given.duration,
         given.dt,
         velocities=starts.velocities,
         headings=starts.headings,

@@ -27,11 +27,17 @@ def spread_starts(model: MotionModel, count: int) -> tuple[Array, Array]:
     return model.centres[rows], model.velocities[rows]
 
 
+def example_duration(model: MotionModel) -> float:
+    """Seconds for the typical lap, and at least to cross the site: an open area has no lap."""
+    crossing = float(np.ptp(model.centres, axis=0).max()) / model.typical_speed
+    return max(crossing, model.typical_lap().duration)
+
+
 def example_paths(model: MotionModel, count: int = 5, seed: int | None = None) -> Paths:
-    """Trajectories from `spread_starts`, each for the time of the typical lap."""
+    """Trajectories from `spread_starts`, each for `example_duration`."""
     starts, headings = spread_starts(model, count)
     dt = model.bandwidth / model.typical_speed / 2
-    return model.rollout(starts, model.typical_lap().duration, dt, headings=headings, seed=seed)
+    return model.rollout(starts, example_duration(model), dt, headings=headings, seed=seed)
 
 
 def lines_of(paths: Paths) -> list[Array]:
