@@ -55,6 +55,13 @@ def test_a_given_model_stays_until_it_is_told_to_learn(start, model_file, drive,
     assert rig.reports("model", "serving")["level"] == OK
 
 
+def test_room_for_the_robot_is_no_change_of_the_model(start, model_file):
+    rig = start(model_path=model_file)
+    assert rig.set("robot_radius", 5).successful
+    assert rig.trigger("learn").success
+    assert rig.status("model")["area added"] == "0.0%"
+
+
 def test_auto_learn_lets_a_given_model_change(start, model_file, drive, tmp_path):
     rig = start(model_path=shutil.copy(model_file, tmp_path), auto_learn=True, learn_period=0.2)
     drive_astray(rig, drive)

@@ -49,6 +49,7 @@ class Learner:
         self.change: Change | None = None  # since the model was given or saved, else the last one
         self.was_given = False  # whether the node started from a finished model or a recording
         self._baseline: Grid | None = None  # the support of the model that was given or saved
+        self._unchanged: MotionModel | None = None  # that model
         self._fitted: Summary | None = None  # the driving that the model is made from
         self._forbidden_seen: Any = None  # the names and versions of the files, at the last attempt
         self._logger = logger
@@ -191,8 +192,8 @@ class Learner:
             if served.warning and served.warning != getattr(self.served, "warning", ""):
                 self._logger.warning(served.warning)
             self.served = served
-            if self.was_given and self._baseline is None:
-                self._baseline = served.support
+            if self._model is self._unchanged or (self.was_given and self._baseline is None):
+                self._unchanged, self._baseline = self._model, served.support  # on today's cells
             self._solved("start", "learn", "follow_forbidden", "republish")
         return ""
 
@@ -200,14 +201,14 @@ class Learner:
         if self.served is None:
             raise NoModelError
         self._store.save(self.served.model, self._with(tails))
-        self._baseline, self.change = self.served.support, None
+        self._unchanged, self._baseline, self.change = self._model, self.served.support, None
         self._solved("load")
         return f"saved {self._store.path}"
 
     def reset(self) -> str:
         self._stored = _kept_over_reset(self._stored)
         self.served = self.summary = self._model = self._fitted = self._projection = None
-        self._baseline = self.change = None
+        self._unchanged = self._baseline = self.change = None
         self.problems, self.dropped = {}, {}
         self.was_given, self._is_resumed, self._tried = False, False, (0.0, None)
         self._store.keep_samples(None)

@@ -121,8 +121,10 @@ def prepare(model: MotionModel, frame_id: str, options: Options) -> Served:
     }
     grids, warning = {"support": grid}, ""
     if options.keepout_mask:
-        mask = free_space(model, grid.resolution, options.keepout_margin, options.robot_radius)
-        grids["keepout_mask"] = mask
+        margin, radius = options.keepout_margin, options.robot_radius
+        grids["keepout_mask"] = (
+            free_space(model, grid.resolution, margin, radius) if margin else grid
+        )
         if not options.robot_radius and (narrow := narrow_lanes(model)):
             warning = f"{narrow}. Set robot_radius to leave room for the body"
     if options.speed_mask:
@@ -145,7 +147,10 @@ def _datum(projection: Projection | None) -> tuple[float, ...] | None:
 def _lattice(model: MotionModel, spacing: float, most: int) -> tuple[Array, float]:
     """At most `most` points in the support, `spacing` or more apart, and that distance."""
     while True:
-        cells, first = np.unique(np.round(model.centres / spacing), axis=0, return_index=True)
+        cells = np.round(model.centres / spacing)
+        order = np.lexsort(cells.T)  # many times faster than np.unique on rows
+        first = order[np.r_[True, np.diff(cells[order], axis=0).any(axis=1)]]
+        cells = cells[first]
         if len(cells) <= most:
             points = cells * spacing
             inside = model.contains(points)[:, None]
