@@ -36,7 +36,9 @@ def samples_in_model(rig):
     return int(rig.reports("model", "serving")["samples"])
 
 
-def test_fixes_give_the_model_that_a_log_of_them_would(start, drive, model, tmp_path):
+def test_fixes_give_the_model_that_a_log_of_them_would(start, drive, tmp_path):
+    """Up to discretisation, since the node cuts the driving into chunks."""
+    model = learn(replace(drive.recording, t=drive.recording.t + EPOCH), datum=(59.35, 18.07))
     rig = start(model_path=tmp_path / "live.topo", datum=[59.35, 18.07])
     assert "no sample" in rig.trigger("learn").message
     assert "no model" in rig.trigger("save").message
@@ -50,7 +52,9 @@ def test_fixes_give_the_model_that_a_log_of_them_would(start, drive, model, tmp_
     assert live.summary.distance == pytest.approx(model.summary.distance, rel=1e-3)
     probes = drive.positions + np.random.default_rng(0).normal(0, 4, drive.positions.shape)
     inside = live.contains(probes), model.contains(probes)
-    assert np.mean(inside[0] == inside[1]) > 0.99
+    edge_moved = np.abs(live.edge_distance(probes) - model.edge_distance(probes)) / model.bandwidth
+    assert np.median(edge_moved) < 0.05
+    assert edge_moved.max() < 0.6
     error = np.linalg.norm(live.velocity(probes) - model.velocity(probes), axis=1)
     assert np.median(error[inside[0] & inside[1]]) < 0.005 * model.typical_speed
     assert live.contains(drive.positions).mean() > 0.98
