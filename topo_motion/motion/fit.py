@@ -28,6 +28,7 @@ from topo_motion.topology.intervals import Barcode, constant_intervals
 _WRONG_FRAME = 0.2  # of the driving; with more in forbidden regions, they are in another frame
 _GRAZING = 1 / 16  # of its radius; a centre nearer to a forbidden region is taken to be in it
 _PRIOR_CHANCE = 2.0  # times as deep as by chance; a prior may close no deeper hole
+_SHORTFALL = 10.0  # times the misses that `coverage` allows; with more, the driving is too little
 _PINCHED = 3.0  # times the named bandwidth; a lane that needs more falls apart under it
 
 
@@ -129,6 +130,7 @@ def _fit(
         (
             *_too_small(proposal, driven, shape, settings),
             *loose,
+            *([] if named else _too_few(proposal, settings)),
             *closed,
             *doubts.shifted_logs(surveyed, summary),
             *doubts.left_out(surveyed, strays, summary),
@@ -176,6 +178,17 @@ def _reason(typical: float, passes: float, shape: Shape, settings: Settings) -> 
         f"{metres(typical)} was chosen because {cause}. Along the course the radius is mostly "
         f"{metres(low)} to {metres(high)}{gaps}."
     )
+
+
+def _too_few(proposal: Proposal, settings: Settings) -> list[Doubt]:
+    if proposal.covered is None:
+        return [
+            Doubt("most places were driven once, so how far off the next pass will lie is a guess")
+        ]
+    if 1 - proposal.covered < _SHORTFALL * (1 - settings.coverage):
+        return []
+    text = f"the other passes cover only {proposal.covered:.0%} of each, so new driving will often lie outside"
+    return [Doubt(f"{text}; more driving will mend that")]
 
 
 def _too_small(proposal: Proposal, driven: Array, shape: Shape, settings: Settings) -> list[Doubt]:

@@ -61,8 +61,9 @@ def occupancy_grid(
     for step in tried:
         grid = _paint_support(support, step)
         sound = betti is None or _shows(grid, betti)
-        if not sound and _shows(widened := _with_cracks_widened(grid, support), betti):
-            grid, sound = widened, True
+        for repair in () if sound else (_without_corner_contacts, _with_cracks_widened):
+            if not sound and _shows(repaired := repair(grid, support), betti):
+                grid, sound = repaired, True
         if sound or not strict:
             return _occupying(grid, support, slice(None), margin) if margin else grid
     raise InputError(
@@ -118,13 +119,31 @@ def _occupying(grid: Grid, support: Support, points: Array | slice, margin: floa
     return replace(grid, data=data, clearance=float(clearance))
 
 
+def _without_corner_contacts(grid: Grid, support: Support) -> Grid:
+    """Where two free cells meet only at a corner, the one nearer the edge is occupied."""
+    data, width, deepest = grid.data.copy(), grid.data.shape[1], 0.0
+    cells = data.ravel()
+    corners = np.flatnonzero(cells[: -width - 1] != cells[1:-width])
+    while True:
+        a, b, c, d = (cells[corners + shift] for shift in (0, 1, width, width + 1))
+        corners = corners[(a == d) & (b == c) & (a != b)]
+        if not len(corners):
+            clearance = max(grid.clearance, deepest + _HALF_DIAGONAL * grid.resolution)
+            return replace(grid, data=data, clearance=clearance)
+        free = corners + np.where(cells[corners] == FREE, [[0], [width + 1]], [[1], [width]])
+        depths = support.edge_distance(grid.centres(*np.divmod(free.ravel(), width))).reshape(2, -1)
+        taken = free[depths.argmin(axis=0), np.arange(len(corners))]
+        cells[taken], deepest = OCCUPIED, max(deepest, float(depths.min(axis=0).max()))
+        corners = np.unique(taken[:, None] - [0, 1, width, width + 1])
+
+
 def _with_cracks_widened(grid: Grid, support: Support) -> Grid:
     """Cell centres miss a wedge or neck thinner than a cell, which cuts pockets off behind it."""
     edge, step = support.edge, grid.resolution
     thin = (
         support.edge_distance(edge.points + _CRACK * step * edge.outward) > -_HALF_DIAGONAL * step
     )
-    return _occupying(grid, support, thin, _HALF_DIAGONAL * step)
+    return _without_corner_contacts(_occupying(grid, support, thin, _HALF_DIAGONAL * step), support)
 
 
 def _shows(grid: Grid, betti: Any) -> bool:

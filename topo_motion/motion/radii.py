@@ -59,7 +59,7 @@ def propose_radii(survey: Survey, departures: Departures, coverage: float) -> Pr
     held = (count > 1) & ((misses < reach) | (survey.sections.distances[:, 0] < least))
     covered = (
         float(np.average(held & ~departures.strays, weights=driven))
-        if driven[count > 1].any()
+        if driven @ (count > 1) > driven.sum() / 2
         else None
     )
     return Proposal(radii, chance, np.where(departures.wide, 2 * LANE_GAP, misses), covered)

@@ -23,7 +23,7 @@ def check_lanes(survey: Survey, driven: Array) -> list[Doubt]:
     x, headings = survey.probes.positions, survey.probes.headings
     size = 2 * math.sqrt(np.average(lengths(x - np.average(x, 0, driven)) ** 2, weights=driven))
     spread = weighted_quantile(survey.spread * (survey.lanes.members > 1), driven, 0.5)
-    if spread < _SPARSE * size:
+    if spread <= _SPARSE * size:
         return []
     side = LANE_GAP * spread
     cell = np.unique(hashed(*np.floor(x[:, :2] / side).T), return_inverse=True)[1]

@@ -46,9 +46,9 @@ def find_departures(survey: Survey, evidence: Evidence, settings: Settings) -> D
     way, alone, company = (
         np.add.reduceat(probes.steps * n, firsts) for n in (1, passes < 2, passes)
     )
-    nearest = np.maximum.reduceat(survey.sections.distances[moving, 0], firsts)
+    nearest = np.maximum.reduceat(_from_others(survey), firsts)
     reach = wide_reach(survey)[firsts]
-    far = np.minimum(nearest, way / 2) > reach
+    far = nearest > reach
     brief = probes.moving_clock[lasts] - probes.moving_clock[firsts] < _BRIEF
     fastest, some = np.maximum.reduceat(survey.pace, firsts), np.flatnonzero(quiet[firsts])
     logs, traffic = evidence.pieces[probes.pieces, LOG], np.zeros(len(firsts))
@@ -64,14 +64,37 @@ def find_departures(survey: Survey, evidence: Evidence, settings: Settings) -> D
         strays = (is_run | (way / 2 > reach)) & quiet[firsts] & (least > 1)
     else:
         strays = far & leaves & (alone >= _MOSTLY * way)
-        # A scrap of log next to a stray would be an island that nothing leads to.
-        same_log = logs[firsts[1:]] == logs[firsts[:-1]]
-        next_to = np.r_[False, strays[:-1] & same_log] | np.r_[strays[1:] & same_log, False]
-        strays |= next_to & is_run & brief & quiet[firsts]
         # Beside heavy traffic, wide lines are within the share that `coverage` lets go.
         strays |= ~far & (company < (1 - settings.coverage) * traffic * way) & (way > nearest)
     strays, wide = np.repeat(strays, counts), np.repeat(leaves & ~far, counts)
-    return Departures(strays if least else strays | _scattered(survey, settings.coverage), wide)
+    if not least:
+        strays |= _scattered(survey, settings.coverage)
+    return Departures(_with_remnants(survey, strays, logs), wide)
+
+
+def _from_others(survey: Survey) -> Array:
+    """The most that each probe can be from another pass, by way of any probe of its own run."""
+    probes, gaps = survey.probes, survey.sections.distances[:, 0]
+    way = probes.odometer + probes.runs * probes.odometer[-1]
+    before = np.minimum.accumulate(gaps - way) + way
+    return np.minimum(before, np.minimum.accumulate((gaps + way)[::-1])[::-1] - way)
+
+
+def _with_remnants(survey: Survey, strays: Array, logs: Array) -> Array:
+    """A brief scrap between strays, or between one and the end of a run, would be an island."""
+    probes, spans = survey.probes, bounds_of(2 * survey.probes.runs + strays)
+    firsts, lasts, stray = spans[:-1], spans[1:] - 1, strays[spans[:-1]]
+    same_log = logs[firsts[1:]] == logs[firsts[:-1]]
+    next_to = np.r_[False, stray[:-1] & same_log] | np.r_[stray[1:] & same_log, False]
+    brief = probes.moving_clock[lasts] - probes.moving_clock[firsts] < _BRIEF
+    # The company that it keeps may be other strays, which do not count.
+    kept = (
+        in_lane(survey.lanes) & ~strays[survey.sections.rows]
+        if next_to.any()
+        else np.zeros((len(strays), 1))
+    )
+    quiet = np.maximum.reduceat(kept.sum(axis=1), firsts) <= _TRAFFIC
+    return strays | np.repeat(next_to & brief & quiet, np.diff(spans))
 
 
 def _scattered(survey: Survey, coverage: float) -> Array:

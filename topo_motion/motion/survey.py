@@ -31,6 +31,7 @@ _LONG_WINDOW = 60.0  # seconds; passes that bunch for less than this may do so b
 _PACE_WINDOW = 3.0  # seconds either side over which the speed is averaged
 _HURRY = 1.5  # times the pace of the nearest pass
 _MEETING = 0.35  # of their usual gap; passes of one lane come this near, those of two never do
+_ALONGSIDE = 10.0  # usual gaps; passes that part again sooner have only crossed
 _FIRST_LINK = 8.0  # usual gaps; a gap by chance is wider about once in a hundred
 _CONFIDENCE = 3.0  # standard errors by which a place's own spread may differ from the pooled one
 _UNKNOWN_SPREAD = 0.03  # seconds of driving, where no two passes ever ran together
@@ -148,7 +149,9 @@ def _meets_its_neighbour(probes: Passes, gaps: Array, log_gaps: Array) -> Array:
     spells = bounds_of(np.r_[0, np.cumsum(sudden | ~seen[1:] | ~seen[:-1])] + probes.runs)
     counts = np.diff(spells)
     least, usual = np.minimum.reduceat(gaps, spells[:-1]), np.add.reduceat(log_gaps, spells[:-1])
-    return np.repeat(least < _MEETING * np.exp(usual / counts), counts)
+    usual, way = np.exp(usual / counts), np.add.reduceat(probes.steps, spells[:-1])
+    meets = np.repeat((least < _MEETING * usual) & (way > _ALONGSIDE * usual), counts)
+    return meets & (probes.waits @ (meets & (probes.steps > 0)) > _WINDOW)  # less measures nothing
 
 
 def _pooled_spread(

@@ -20,6 +20,7 @@ _FREE_FLOW = (
 _SMOOTHING = 6  # rounds, each of which damps wiggles a few vertices long
 _MARGIN = 1.0  # spreads that a lane keeps from the edge, for a vehicle that follows it loosely
 _ONE_WAY = 5  # passes the other way, beside which a single pass is taken for a mistake
+_TURN = 3.0  # seconds; such a pass that lasts less is a rare turn, and stays
 _REMATCHES = 4  # rounds in which stretches too short to lie between two turns become part of one
 
 
@@ -57,7 +58,12 @@ def trace_lanes(survey: Survey, support: Support, every_pass: bool) -> tuple[Ver
     used = passes > 0.5
     if not every_pass:
         along, against = matches.traffic[:, :2].T
-        used &= (passes > 1.5) | (against < _ONE_WAY * np.maximum(along, 1))
+        wrong = (passes < 1.5) & (against >= _ONE_WAY * np.maximum(along, 1))
+        spans = bounds_of(2 * matches.chains + wrong)
+        seconds = samples.steps[matches.seeds] / np.maximum(
+            vertices.speeds, np.median(vertices.speeds)
+        )
+        used &= ~(wrong & np.repeat(np.add.reduceat(seconds, spans[:-1]) > _TURN, np.diff(spans)))
     tails = np.flatnonzero(used)
     more, arcs = _turning_lanes(samples, matches, vertices, turns)
     vertices = Vertices(*map(np.concatenate, zip(vertices, more, strict=True)))

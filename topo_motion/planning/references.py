@@ -71,7 +71,7 @@ def route_line(
     """A route as a line that ends at its goal, or where it comes within a distance of a point."""
     rows, first, last = route
     line = network.points[rows], network.speeds[rows], network.room[rows], first, last
-    if network.open[rows].any():
+    if network.open[rows].any() and (ends[0] != ends[1]).any():  # a lap is not cut short
         line = _straightened(network, rows, line, ends)
     points, speeds, room, first, last = line
     along = np.r_[0, np.cumsum(lengths(np.diff(points, axis=0)))]
