@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>topo_motion</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Motion models with bounded support, learned from recorded or live driving.</description>
   <maintainer email="maintainers@users.noreply.topomotion.example">Topomotion maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -13,6 +13,7 @@ SUBJECTS = (
     "queries",
     "planning",
     "features",
+    "constants",
     "barcodes",
     "density",
     "reading",

@@ -66,3 +66,18 @@ def test_quoted_errors_are_in_the_source():
     quotes = [quote for row in rows for quote in re.findall("`(.*?)`", row)]
     assert len(quotes) > 30
     assert [quote for quote in quotes if quote not in source] == []
+
+
+def test_the_method_lists_every_constant_of_the_fit():
+    rows = re.findall(
+        r"^\| `(\w+)` \| `(.*?)` \|.*`([\w/]+\.py)` \|$", text_of(ROOT / "docs/method.md"), re.M
+    )
+    in_source = [
+        (name, value, file)
+        for file in {file for *_, file in rows}
+        for name, value in re.findall(
+            r"^_?([A-Z_]+) = ([\d(].*?)  #", text_of(ROOT / "topo_motion" / file), re.M
+        )
+        if name not in ("DAY", "PROBES_PER_THREAD")
+    ]
+    assert len(rows) > 50 and sorted(rows) == sorted(in_source)

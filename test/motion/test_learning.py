@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -242,6 +244,21 @@ def test_bad_options_are_refused_in_one_line(drive, options):
     with pytest.raises(tm.InputError) as refusal:
         tm.learn(drive.recording, **options)
     assert "\n" not in str(refusal.value)
+
+
+def test_a_tiny_named_bandwidth_is_refused_before_the_memory_is_taken():
+    code = """
+import resource, topo_motion as tm
+laps = tm.simulate_laps()
+tm.learn(laps)
+taken = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (taken + 300_000_000,) * 2)
+try:
+    tm.learn(laps, bandwidth=0.001)
+except tm.LimitError as error:
+    print(error)
+"""
+    assert "name a bandwidth of" in subprocess.check_output([sys.executable, "-c", code], text=True)
 
 
 def test_a_forbidden_region_limits_the_radius_only_beside_itself(model, drive):

@@ -25,7 +25,7 @@ _POSITION_ERROR = 0.005  # seconds of driving, a tenth of the least radius
 _VELOCITY_ERROR = 0.02  # of the speed, about the noise of a good receiver
 _CRAWL = 0.25  # of a piece's top speed; slower driving is kept to the same error as this
 _LINK = 0.5  # seconds of driving by which two cleanings of one fix may differ
-_ERAS = 4  # into which `forget_after` is cut, so that old passes never crowd out new ones
+_ERAS = 4  # parts into which `forget_after` is cut, so that old passes do not crowd out new
 # The columns of `Evidence.pieces`.
 ROWS, PRIORITY, LOG, SCATTER, JITTER, TICK = range(6)
 

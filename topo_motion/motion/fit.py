@@ -187,8 +187,8 @@ def _too_few(proposal: Proposal, settings: Settings) -> list[Doubt]:
         ]
     if 1 - proposal.covered < _SHORTFALL * (1 - settings.coverage):
         return []
-    text = f"the other passes cover only {proposal.covered:.0%} of each, so new driving will often lie outside"
-    return [Doubt(f"{text}; more driving will mend that")]
+    text = f"the other passes cover only {proposal.covered:.0%} of each"
+    return [Doubt(f"{text}, so new driving will often lie outside; more of it will mend that")]
 
 
 def _too_small(proposal: Proposal, driven: Array, shape: Shape, settings: Settings) -> list[Doubt]:

@@ -13,9 +13,9 @@ from topo_motion.density.boxes import LEAF, MAX_DEPTH, box_tree
 from topo_motion.motion.passes import Passes
 
 NEIGHBOURS = 12  # passes; enough to measure a spread to about a fifth
-PARALLEL = 0.7  # the cosine of 45°
+PARALLEL = 0.7  # the cosine of 45°; a pass at a wider angle crosses the lane
 _ONCOMING = 1 / 3  # of the tolerance; two ways share a lane only if their passes mingle
-_PROBES_PER_THREAD = 4000
+_PROBES_PER_THREAD = 4000  # fewer do not pay for starting a thread
 
 
 class Sections(NamedTuple):

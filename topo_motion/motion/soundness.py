@@ -11,10 +11,9 @@ from topo_motion.errors import LearningError
 from topo_motion.motion.doubts import Doubt
 from topo_motion.motion.survey import LANE_GAP, Survey
 
-# As shares of the course's size, which is twice its root mean square radius:
-_WIDE = 0.04  # a spread that is worth a warning
-_TOO_WIDE = 0.07  # one that makes no lanes, however orderly the passes
-_SPARSE = 0.02  # the ground between one pass and the next, beyond which an area is not yet known
+_WIDE = 0.04  # of the course's size; a wider spread is worth a warning
+_TOO_WIDE = 0.07  # of that size; a wider spread makes no lanes, however orderly the passes
+_SPARSE = 0.02  # of that size; with more ground from pass to pass, an area is not yet known
 _ORDERLY = 0.88  # of the driving in a cell that runs along one axis, less that across it, in a lane
 
 

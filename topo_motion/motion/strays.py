@@ -16,7 +16,7 @@ from topo_motion.motion.survey import LANE_GAP, Survey
 _TRAFFIC = 3  # other passes that kept to the lane; with fewer, none is more right than another
 _MOSTLY = 0.5  # of its way, which a stray drives with no pass beside it
 _WIDE = 0.4  # seconds of driving; about the width of a road or an aisle
-_SCATTERED = 1.2  # times the usual spread
+_SCATTERED = 1.2  # times the usual spread, from which a place counts as scattered
 _THROWN = 0.3  # of a sparsely driven stretch; with more of it scattered, all of it is
 _BRIEF = 60.0  # seconds of driving; a longer way of its own is a road that was driven once
 _RUNAWAY = 3.0  # times the pace at which it left; a diverging localiser, however long it lasts

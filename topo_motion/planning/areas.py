@@ -10,10 +10,7 @@ from topo_motion.motion.confinement import allowed
 from topo_motion.motion.support import Support, one_a_cell, tree
 from topo_motion.planning.matching import ACROSS, ALONG, ASLANT, Matches, Samples
 
-_EVERY_WAY = (
-    0.25,
-    0.1,
-)  # shares of the traffic that head aslant and across, where there is no lane
+_EVERY_WAY = (0.25, 0.1)  # shares of the traffic that head aslant and across, where no lane is
 _LONG = 4.0  # seconds of driving; a shorter stretch that is crossed every way is a junction
 _ROOMY = 4.0  # times as far from the edge as most of the driving; no junction is
 _LATTICE = 3.0  # spreads between waypoints, or the usual distance to the edge if that is more

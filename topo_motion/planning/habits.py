@@ -17,8 +17,8 @@ _FACTORS = (4.0, 3.0, 1.7)  # by which each habit is tried larger and smaller, i
 _GAIN = 0.998  # of the error; a smaller improvement is chance
 _HELD = 0.94  # of what happened, by the samples' 90%; the rest is set aside for later days
 _PLACE_NOISE = (1.3, 3.0)  # spreads, at least and at most; receivers drift by about one
-_MAX_PACE_NOISE = 0.2
-_BISECTIONS = 4
+_MAX_PACE_NOISE = 0.2  # of the pace; more would send samples where nobody got to
+_BISECTIONS = 4  # which find each noise to within about a third
 
 #: The positions (trials × repeats, steps, k) that some habits predict; sampled if repeated.
 Trial = Callable[[Habits, int], Array]

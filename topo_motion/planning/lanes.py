@@ -14,9 +14,7 @@ from topo_motion.planning import matching
 from topo_motion.planning.areas import open_seeds
 from topo_motion.planning.matching import Matches, Samples
 
-_FREE_FLOW = (
-    0.8  # the quantile of a place's speeds at which it is driven when nothing is in the way
-)
+_FREE_FLOW = 0.8  # the quantile of a place's speeds at which nothing was in the way
 _SMOOTHING = 6  # rounds, each of which damps wiggles a few vertices long
 _MARGIN = 1.0  # spreads that a lane keeps from the edge, for a vehicle that follows it loosely
 _ONE_WAY = 5  # passes the other way, beside which a single pass is taken for a mistake
