@@ -6,7 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topo_motion.arrays import Array, bounds_of, distance_in_words, dots, lengths, metres
+from topo_motion.arrays import (
+    Array,
+    bounds_of,
+    distance_in_words,
+    dots,
+    lengths,
+    metres,
+    ragged_range,
+)
 from topo_motion.motion.evidence import DAY, LOG
 from topo_motion.motion.summary import Summary
 from topo_motion.motion.survey import Survey
@@ -15,6 +23,8 @@ _LISTED = 3  # of each kind
 _NOTABLE = 10.0  # seconds of driving; a briefer stray is ordinary
 _EXPLAINED = 0.4  # of the squared offsets; a shift that explains less is not a constant one
 _TURNING = 0.1  # the least share of the driving that must cross each axis to show a shift on it
+_SHIFT = 1.0  # spreads across the way; a shift of twice this is worth naming
+_SHIFT_SAMPLE = 100  # probes of each log that are looked at
 _SHIFT_PROBES = 60  # fewer, about a minute of driving, drift together by chance
 
 
@@ -50,20 +60,21 @@ def shifted_logs(survey: Survey, summary: Summary) -> list[Doubt]:
     spans = bounds_of(logs)
     if len(spans) < 3:
         return []
-    others = (sections.rows >= 0) & (logs[sections.rows] != logs[:, None])
-    counts = others.sum(axis=1)
-    offsets = -np.einsum("ij,ijk->ik", others.astype(np.float32), sections.offsets)
-    offsets /= np.maximum(counts, 1)[:, None]
-    # Only a log that is mostly outside the others' spread is worth fitting.
-    apart = (counts > 0) & (lengths(offsets) > np.maximum(survey.spread, survey.resolution))
-    found = []
-    for span in np.flatnonzero(np.add.reduceat(apart, spans[:-1], dtype=int) > np.diff(spans) / 3):
-        rows = spans[span] + np.flatnonzero(counts[spans[span] : spans[span + 1]])
+    sizes = np.minimum(np.diff(spans), _SHIFT_SAMPLE)
+    span, place = ragged_range(sizes)
+    rows = spans[span] + place * np.diff(spans)[span] // sizes[span]
+    others = (sections.rows[rows] >= 0) & (logs[sections.rows[rows]] != logs[rows, None])
+    counts, unit = others.sum(axis=1), survey.lane_unit[rows]
+    means = np.einsum("ij,ijk->ik", others.astype(np.float32), sections.offsets[rows])
+    # Only a log that is often outside the others' spread is worth fitting.
+    apart, found = np.bincount(span, lengths(means) > _SHIFT * counts * unit) > sizes / 3, []
+    for first, size in zip((np.cumsum(sizes) - sizes)[apart], sizes[apart], strict=True):
+        own = first + np.flatnonzero(counts[first : first + size])
         # The median is not drawn off by another log that is itself shifted.
-        beside = np.where(others[rows, :, None], sections.offsets[rows], np.nan)
-        shift = constant_shift(-np.nanmedian(beside, axis=1), probes.headings[rows])
-        if shift is not None and np.linalg.norm(shift) > 2 * np.median(survey.lane_unit[rows]):
-            found.append((len(rows), rows[0], shift))
+        beside = np.where(others[own, :, None], sections.offsets[rows[own]], np.nan)
+        shift = constant_shift(-np.nanmedian(beside, axis=1), probes.headings[rows[own]])
+        if shift is not None and np.linalg.norm(shift) > 2 * _SHIFT * np.median(unit[own]):
+            found.append((spans[span[first] + 1] - rows[first], rows[own[0]], shift))
     if len(found) == len(spans) - 1:  # each is shifted from the others; the longest is the norm
         found = sorted(found, key=lambda each: each[0])[:-1]
     return [

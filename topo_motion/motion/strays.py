@@ -48,7 +48,7 @@ def find_departures(survey: Survey, evidence: Evidence, settings: Settings) -> D
     )
     nearest = np.maximum.reduceat(_from_others(survey), firsts)
     reach = wide_reach(survey)[firsts]
-    far = nearest > reach
+    far = np.minimum(nearest, way / 2) > reach
     brief = probes.moving_clock[lasts] - probes.moving_clock[firsts] < _BRIEF
     fastest, some = np.maximum.reduceat(survey.pace, firsts), np.flatnonzero(quiet[firsts])
     logs, traffic = evidence.pieces[probes.pieces, LOG], np.zeros(len(firsts))
@@ -93,7 +93,7 @@ def _with_remnants(survey: Survey, strays: Array, logs: Array) -> Array:
         if next_to.any()
         else np.zeros((len(strays), 1))
     )
-    quiet = np.maximum.reduceat(kept.sum(axis=1), firsts) <= _TRAFFIC
+    quiet = np.maximum.reduceat(kept.sum(axis=1), firsts) < _TRAFFIC
     return strays | np.repeat(next_to & brief & quiet, np.diff(spans))
 
 

@@ -11,6 +11,7 @@ from topo_motion.density.index import Index, gather
 from topo_motion.motion.confinement import apart
 
 MAX_MEMBERS = 63  # one bit of an integer each
+STEP = 0.25  # seconds between the table's rows, or half the time between fixes if that is more
 _SLOW = 0.1  # of the local pace; below it a vehicle has no direction, and speeds no ratio
 _LANE = 6.0  # spreads; where within its lane a pass drove says little of the way that it took
 _MAX_RATIO = 2.5  # by which a pass is sped up
@@ -85,7 +86,10 @@ def find_members(
         theirs = row[SPEED] + share * (after[SPEED] - row[SPEED])
         aside = (apart(x, row[POSITION:], k) - along**2) / (habits.place * row[SPREAD]) ** 2
         unlike = (speed**2 + theirs**2 - 2 * ahead * theirs) / (habits.speed * row[PACE]) ** 2
-        prior, slot = row[WEIGHT] / (1 + abs(row[AGE] - age) / habits.recency), count
+        weight, slot = row[WEIGHT], count
+        if step == 0 and speed <= _SLOW * row[PACE]:  # the longer a stop, the likelier it is in one
+            weight *= 1 + (after[TIME] - row[TIME]) / STEP
+        prior = weight / (1 + abs(row[AGE] - age) / habits.recency)
         likeness = prior / (1 + aside + unlike) ** 2
         if count == most:
             if likeness <= members[lightest, LIKENESS]:
@@ -96,7 +100,7 @@ def find_members(
         member[CLOCK] = row[TIME] + share * (after[TIME] - row[TIME])
         member[START], member[RATIO], member[NUMBER] = row[ODOMETER] + along, theirs, slot
         member[LIKENESS], member[LEAD] = likeness, prior / (1 + aside) ** 2
-        member[SHARE] = row[WEIGHT] / (1 + unlike * blur + aside * (habits.place / _LANE) ** 2)
+        member[SHARE] = weight / (1 + unlike * blur + aside * (habits.place / _LANE) ** 2)
         for other in range(count if count == most else 0):
             lightest = other if members[other, LIKENESS] < members[lightest, LIKENESS] else lightest
     if not count:

@@ -16,12 +16,11 @@ from topo_motion.motion.passes import Passes
 from topo_motion.motion.support import Support
 from topo_motion.motion.survey import Survey
 from topo_motion.planning.habits import learn_habits
-from topo_motion.planning.members import MAX_MEMBERS, PLACE, SPEED, Habits, Work
+from topo_motion.planning.members import MAX_MEMBERS, PLACE, SPEED, STEP, Habits, Work
 from topo_motion.planning.paths import RUNNING, Branches, Paths, Status
 from topo_motion.planning.replay import VECTORS, replay
 from topo_motion.planning.rollout import check_size, moved_in, whole_steps
 
-_STEP = 0.25  # seconds between the table's rows, or half the time between fixes if that is more
 _WIDTH = 4.0  # spreads either side within which a pass is a candidate
 _MEAN_MEMBERS = 24  # passes that the likeliest path is averaged over; more add only time
 _HORIZON = (5.0, 8.0)  # seconds or fixes, whichever is longer, over which the habits are learned
@@ -57,7 +56,7 @@ class Predictor:
         probes, self._support, self._region = survey.probes, support, support.region(0.0)
         ticks, jitter = evidence.pieces[:, [TICK, JITTER]][probes.pieces].T
         passes, rows = probes.divided(
-            probes.waits * (probes.steps > 0) / np.maximum(_STEP, ticks / 2)
+            probes.waits * (probes.steps > 0) / np.maximum(STEP, ticks / 2)
         )
         inside = support.contains(passes.positions)
         passes, rows = passes[inside], rows[inside]

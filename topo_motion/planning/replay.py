@@ -263,10 +263,6 @@ def replay(
                     )
             limit = _BRANCHED[0] * row[SPREAD] + _BRANCHED[1] * way
             count, bits, share = _let_go(members, count, mean, limit, k)
-            taken[path], shares[path] = (
-                taken[path] & ~(bits * is_first),
-                shares[path] - share * is_first,
-            )
             ahead = 0.0
             for axis in range(k if sampled else 0):
                 ahead += draws[path, 2 + axis] * row[POSITION + k + axis]
@@ -297,7 +293,15 @@ def replay(
             ):
                 if dt > _LONG_STEP[0] and gained > _LONG_STEP[1] * row[SPREAD]:
                     return False
+                # The mean may have lain between two branches, each half as far from it.
+                _, more_bits, more = _let_go(
+                    members, count, mean, _BRANCHED[0] * row[SPREAD] / 2, k
+                )
+                bits, share = bits | more_bits, share + more
                 count = 0  # the way is lost, so it is sought afresh from here
+            if is_first:
+                taken[path] &= ~bits
+                shares[path] -= share
             for axis in range(k):
                 offset[axis] = x[axis] - mean[axis] - wander[axis]
             step, searches, fresh = min(step + parts, last), 0, fresh * pace_fading
