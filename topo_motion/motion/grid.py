@@ -24,6 +24,7 @@ _HALF_DIAGONAL = 0.7072  # cells, rounded up
 _CELLS_PER_RADIUS = 3.0  # by default; two on a large course
 _REFINEMENTS = 4  # halvings of a default resolution that cannot show the shape
 _CRACK = 1.5  # cells; ground outside that is thinner than this may be missed by them
+_TIP = 1e-3  # of the free cells; a larger piece that is cut off calls for finer cells
 _ROUND = (1.0, 1.25, 2.0, 2.5, 4.0, 5.0, 8.0)
 
 
@@ -143,32 +144,46 @@ def _with_cracks_widened(grid: Grid, support: Support) -> Grid:
     thin = (
         support.edge_distance(edge.points + _CRACK * step * edge.outward) > -_HALF_DIAGONAL * step
     )
-    return _without_corner_contacts(_occupying(grid, support, thin, _HALF_DIAGONAL * step), support)
+    grid = _without_corner_contacts(_occupying(grid, support, thin, _HALF_DIAGONAL * step), support)
+    # That may cut the tip off a thin spur beside the crack, which then goes too.
+    runs, pitch = _runs(grid.data == FREE), grid.data.shape[1] + 1
+    regions = _regions(runs, pitch, 0)
+    sizes = np.bincount(regions, runs[1] - runs[0])
+    for start, stop in runs.T[sizes[regions] < _TIP * sizes.sum()]:
+        grid.data[start // pitch, start % pitch : stop % pitch] = OCCUPIED
+    return grid
 
 
 def _shows(grid: Grid, betti: Any) -> bool:
     """Whether the grid has these numbers, both if cells that meet at a corner join and if not."""
-    free = grid.data == FREE
-    return _count_regions(free) == {betti[0]} and _count_regions(~free) == {betti[1] + 1}
+    return all(
+        _count_regions(_runs(grid.data == value), grid.data.shape[1] + 1) == {count}
+        for value, count in ((OCCUPIED, betti[1] + 1), (FREE, betti[0]))
+    )
 
 
-def _count_regions(image: Array) -> set[int]:
-    """Under both connectivities. Runs of cells are few, as the grid is mostly empty."""
+def _count_regions(runs: Array, pitch: int) -> set[int]:
+    """Under both connectivities."""
+    return {int(_regions(runs, pitch, diagonal).max(initial=-1)) + 1 for diagonal in (0, 1)}
+
+
+def _runs(image: Array) -> Array:
+    """The starts and stops (2, m) of its runs of cells, in rows one cell longer. They are few."""
+    return np.flatnonzero(np.diff(image, axis=1, prepend=False, append=False)).reshape(-1, 2).T
+
+
+def _regions(runs: Array, pitch: int, diagonal: int) -> Array:
+    """The number of each run's region."""
     from scipy.sparse import coo_matrix
     from scipy.sparse.csgraph import connected_components
 
-    pitch = image.shape[1] + 1
-    changes = np.flatnonzero(np.diff(image, axis=1, prepend=False, append=False))
-    starts, stops = changes[::2], changes[1::2]
-    counts = set()
-    for diagonal in (0, 1):
-        first = np.searchsorted(stops, starts + pitch - diagonal, side="right")
-        last = np.searchsorted(starts, stops + pitch + diagonal)
-        runs = np.repeat(np.arange(len(starts)), last - first)
-        above = np.arange(len(runs)) + (last - np.cumsum(last - first))[runs]
-        touching = coo_matrix((np.ones(len(runs), bool), (runs, above)), (len(starts),) * 2)
-        counts.add(connected_components(touching, directed=False)[0])
-    return counts
+    starts, stops = runs
+    first = np.searchsorted(stops, starts + pitch - diagonal, side="right")
+    last = np.searchsorted(starts, stops + pitch + diagonal)
+    below = np.repeat(np.arange(len(starts)), last - first)
+    above = np.arange(len(below)) + (last - np.cumsum(last - first))[below]
+    touching = coo_matrix((np.ones(len(below), bool), (below, above)), (len(starts),) * 2)
+    return connected_components(touching, directed=False)[1]
 
 
 @loop
