@@ -1,6 +1,8 @@
 import contextlib
+import gc
 import json
 import pickle
+import weakref
 import zipfile
 
 import numpy as np
@@ -208,3 +210,18 @@ def test_a_metric_model_is_on_the_earth_only_with_a_datum():
     with pytest.raises(tm.InputError, match="datum"):
         tm.learn(laps).to_geodetic([0, 0])
     assert np.allclose(tm.learn(laps, datum="59,18").to_geodetic([0, 0]), [59, 18])
+
+
+def test_a_dropped_model_is_freed_without_a_collection():
+    model = tm.learn(tm.simulate_laps(laps=3))
+    x, v = model.centres[0], model.velocities[0]
+    gc.collect()
+    gc.disable()
+    try:
+        model.rollout(x, goal=model.centres[50], clearance=0.1)
+        model.predict(x, v), model.route_graph(), model.velocity(x), model.occupancy_grid()
+        held = weakref.ref(model._support), weakref.ref(model._planner)
+        del model
+        assert [each() for each in held] == [None, None]
+    finally:
+        gc.enable()

@@ -26,11 +26,13 @@ class Support:
         self.index, self.centres, self.radii, self.radius = index, index.points, index.radii, radius
         self.planar = self.centres.shape[1] == 2
 
-    @cached_property
+    @property
     def from_above(self) -> Support:
         """Its shadow on the plane of the first two coordinates."""
-        if self.planar:
-            return self
+        return self if self.planar else self._shadow  # to cache itself would be a reference cycle
+
+    @cached_property
+    def _shadow(self) -> Support:
         if self.centres.shape[1] < 2:
             raise InputError("this model has one coordinate, and a map needs two; use `contains`")
         return Support(build_index(self.centres[:, :2].copy(), self.radii)[0], self.radius)

@@ -27,15 +27,21 @@ _KEPT_NETWORKS = 8  # for so many clearances and regions to avoid
 class Planner:
     def __init__(self, evidence: Evidence, settings: Settings, support: Support) -> None:
         self._evidence, self._settings, self._support = evidence, settings, support
-        self.network = lru_cache(_KEPT_NETWORKS)(self._network)
+        # It holds no reference to the planner, so that a dropped model is freed at once.
+        self._restricted = lru_cache(_KEPT_NETWORKS)(Network.restricted)
 
-    def _network(self, clearance: float, avoid: Forbidden | None, backward: bool) -> Network:
-        if clearance or avoid:
-            return self.network(0.0, None, backward).restricted(clearance, avoid)
-        if backward:
-            return self.network(0.0, None, False).reversed()
+    def network(self, clearance: float, avoid: Forbidden | None, backward: bool) -> Network:
+        whole = self._backward if backward else self._forward
+        return self._restricted(whole, clearance, avoid) if clearance or avoid else whole
+
+    @cached_property
+    def _forward(self) -> Network:
         lanes = trace_lanes(self._survey, self._support, self._settings.min_passes == 1)
         return Network.of(*lanes, self._support)
+
+    @cached_property
+    def _backward(self) -> Network:
+        return self._forward.reversed()
 
     @cached_property
     def _survey(self) -> Survey:
@@ -43,7 +49,7 @@ class Planner:
 
     @cached_property
     def graph(self) -> RouteGraph:
-        return route_graph(self.network(0.0, None, False))
+        return route_graph(self._forward)
 
     @cached_property
     def predictor(self) -> Predictor:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import gc
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -191,7 +189,6 @@ class Learner:
             frame_id = self._frame_of(self._model.summary)
             served = self._worker.run(prepare, self._model, frame_id, self.options)
             served.warm_up()
-            _free_old_models()
             if served.warning and served.warning != getattr(self.served, "warning", ""):
                 self._logger.warning(served.warning)
             self.served = served
@@ -317,21 +314,6 @@ def explain(error: Exception, logger: Any) -> str:
         return str(error)
     logger.error(traceback.format_exc())
     return f"internal error: {error!r}; please report it with the node's log"
-
-
-def _free_old_models() -> None:
-    """A model's lanes are in a reference cycle, and Python would let gigabytes of them pile up.
-
-    A full collection holds the GIL for 0.2 s, nearly all of it for what numba has loaded. So what
-    is alive beside the first model is left out of all later ones.
-    """
-    gc.collect()
-    _freeze_once()
-
-
-@cache
-def _freeze_once() -> None:
-    gc.freeze()
 
 
 def _kept_over_reset(stored: Settings) -> Settings:
