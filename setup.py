@@ -76,6 +76,7 @@ EXTRAS = {
         "playwright",
         "pytest>=7",
         "pytest-timeout",
+        "pytest-xdist",
         "ruff",
         "shapely>=2",
         "wheel",

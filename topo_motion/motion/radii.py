@@ -41,9 +41,12 @@ def propose_radii(survey: Survey, departures: Departures, coverage: float) -> Pr
     reach = np.where(
         tested, measured * np.cbrt(_ENOUGH / np.minimum(survey.passes, _ENOUGH)), normal
     )
-    # A lone pass borrows its spread from elsewhere, and must not borrow a noisy place's.
+    # A few passes that lie far apart may do so by chance, and a lone one has only borrowed its
+    # spread. So the usual spread counts as one pass among them, unless it is the larger.
     usual = np.maximum(weighted_quantile(survey.spread, driven, 0.5), survey.resolution)
-    spread = np.where(count > 1, survey.spread, np.minimum(survey.spread, usual))
+    spread = survey.spread * np.minimum(usual / survey.spread, 1) ** (
+        1 / np.maximum(survey.passes, 1)
+    )
     radii = np.minimum(
         reach * np.sqrt(1 + 1 / count) - lanes.margins / survey.spread,
         reach * _MOST / np.sqrt(survey.passes),
