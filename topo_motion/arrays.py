@@ -87,6 +87,18 @@ def dots(a: Array, b: Array) -> Array:
     return np.einsum("ij,ij->i", a, b)
 
 
+def bounding_box(points: Array) -> tuple[Array, Array]:
+    """The least and the greatest coordinates. NumPy is many times quicker on one column at a time."""
+    return np.array([x.min() for x in points.T]), np.array([x.max() for x in points.T])
+
+
+def roots(parent: Array) -> Array:
+    """The root of each item in a forest, where a root is its own parent."""
+    while not np.array_equal(above := parent.take(parent), parent):
+        parent = above
+    return parent
+
+
 def ragged_range(counts: Array) -> tuple[Array, Array]:
     """For groups of these sizes laid end to end: each item's group, and its place within it."""
     groups = np.repeat(np.arange(len(counts)), counts)

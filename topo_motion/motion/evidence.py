@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from topo_motion.arrays import Array, bounds_of, hashed, lengths, ragged_range
+from topo_motion.arrays import Array, bounds_of, hashed, lengths, ragged_range, roots
 from topo_motion.compiled import inline, loop
 from topo_motion.motion.passes import Passes, hermite
 from topo_motion.recordings.cleaning.track import Track
@@ -151,9 +151,7 @@ class Evidence:
         (distance, before), after = cKDTree(ends).query(starts), cKDTree(starts).query(ends)[1]
         own = np.arange(len(self))
         follows = (distance <= reach) & (after[np.minimum(before, len(self) - 1)] == own)
-        head = np.where(follows, before, own)
-        while not np.array_equal(head[head], head):
-            head = head[head]
+        head = roots(np.where(follows, before, own))
         order = np.lexsort([t[firsts], head, t[firsts][head], self.pieces[head, LOG]])
         is_last = np.append(~follows[order][1:], True)
         piece, place = ragged_range(np.diff(self._bounds)[order] - 1 + is_last)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topo_motion.arrays import Array
+from topo_motion.arrays import Array, bounding_box
 from topo_motion.topology.predicates import in_circle, strict_inline, strict_loop, turns_right
 
 _GRID_BITS = 48
@@ -34,23 +34,28 @@ class Mesh(NamedTuple):
 
 def triangulate(points: Array, radii: Array) -> Mesh:
     """The mesh of discs round `points` (n, 2), rounded to 48 bits of their extent."""
-    table = np.vstack([points.T, radii])
-    origin = table[:2].min(axis=1) - radii.max()
-    table[:2] -= origin[:, None]
-    extent = table[:2].max() + radii.max()
+    low, high = bounding_box(points)
+    extent = (high - low).max() + 2 * radii.max()
     step = math.ldexp(1.0, max(math.frexp(extent)[1] - _GRID_BITS, -1000))
-    table /= step
-    np.rint(table, out=table)
-    keys = np.empty(len(points), np.int64)
-    _insertion_keys(table[0], table[1], keys)
+    corner, twin = np.array([[1, 0, 2, 0, 0, 1, 2, 0], [4, 6, 5, 0, 0, 2, 1, 0]], np.uint32)
+    frame = Mesh(_FRAME_CORNERS, np.full(FRAME, -1), corner, twin, low - radii.max(), step)
+    return inserted(frame, points, radii, np.arange(len(points)))
+
+
+def inserted(mesh: Mesh, points: Array, radii: Array, rows: Array) -> Mesh:
+    """`mesh` with these `rows` of the input added. A disc hides a smaller one of the same centre."""
+    table, keys = np.empty((len(rows), 3)), np.empty(len(rows), np.int64)
+    _round(np.ascontiguousarray(points), radii, rows, mesh.origin, mesh.step, table, keys)
     order = np.argsort(keys)
-    discs = np.vstack([_FRAME_CORNERS, table.T.take(order, axis=0)])
+    discs = np.vstack([mesh.discs, table.take(order, axis=0)])
     del table, keys
-    corner, twin = (np.zeros(8 * len(discs), np.uint32) for _ in range(2))
-    corner[:8], twin[:8] = (1, 0, 2, 0, 0, 1, 2, 0), (4, 6, 5, 0, 0, 2, 1, 0)
-    buffers = np.empty((5, 6 * len(discs)), np.uint32)
-    sides = 4 * _insert_all(discs, corner, twin, np.zeros(2 * len(discs), np.uint32), *buffers)
-    return Mesh(discs, np.r_[-1, -1, -1, order], corner[:sides], twin[:sides], origin, step)
+    used = len(mesh.corner)
+    corner, twin = (np.zeros(used + 8 * len(rows), np.uint32) for _ in range(2))
+    corner[:used], twin[:used] = mesh.corner, mesh.twin
+    freed_by, buffers = np.zeros(len(twin) // 4, np.uint32), np.empty((5, len(twin)), np.uint32)
+    used = 4 * _insert_all(len(mesh.discs), used // 4, discs, corner, twin, freed_by, *buffers)
+    rows = np.r_[mesh.rows, rows[order]]
+    return mesh._replace(discs=discs, rows=rows, corner=corner[:used], twin=twin[:used])
 
 
 @strict_inline
@@ -60,16 +65,24 @@ def following(side: int) -> int:
 
 
 @strict_loop
-def _insertion_keys(x: Array, y: Array, keys: Array) -> None:
-    """Random rounds, each eight times the last, and within a round the order of a Z curve."""
+def _round(
+    points: Array, radii: Array, rows: Array, origin: Array, step: float, table: Array, keys: Array
+) -> None:
+    """Put the discs on the grid, with keys for the order of their insertion.
+
+    That is in random rounds, each eight times the last, and within a round along a Z curve.
+    """
     noise = 1
     for i in range(len(keys)):
+        for axis in range(2):
+            table[i, axis] = np.rint((points[rows[i], axis] - origin[axis]) / step)
+        table[i, 2] = np.rint(radii[rows[i]] / step)
         noise = noise * 48271 % 2147483647
         bits, stage = noise | 1 << 30, 10
         while bits & 7 == 0:
             bits >>= 3
             stage -= 1
-        keys[i] = stage << 2 * _KEY_BITS | _spread(x[i]) << 1 | _spread(y[i])
+        keys[i] = stage << 2 * _KEY_BITS | _spread(table[i, 0]) << 1 | _spread(table[i, 1])
 
 
 @strict_inline
@@ -97,12 +110,12 @@ def _in_conflict(discs: Array, corner: Array, triangle: int, vertex: int) -> boo
 
 @strict_loop
 def _insert_all(
-    discs: Array, corner: Array, twin: Array, freed_by: Array, stack: Array, free: Array,
-    rim: Array, beyond: Array, fan: Array,
+    first: int, slots: int, discs: Array, corner: Array, twin: Array, freed_by: Array,
+    stack: Array, free: Array, rim: Array, beyond: Array, fan: Array,
 ) -> int:  # fmt: skip
-    """Insert each disc after the frame; returns the number of slots for triangles."""
-    slots, spare, side = 2, 0, np.uint32(4)
-    for vertex in range(FRAME, len(discs)):
+    """Insert the discs from `first` on; returns the number of slots for triangles."""
+    spare, side = 0, twin[0]
+    for vertex in range(first, len(discs)):
         x, y = discs[vertex, 0], discs[vertex, 1]
         # Walk from the last triangle made until the centre is left of all three sides.
         passed = 0

@@ -9,12 +9,11 @@ other is where two components met.
 from __future__ import annotations
 
 import math
-from functools import cached_property
 
 import numpy as np
 
-from topo_motion.arrays import Array
-from topo_motion.topology.delaunay import FRAME, following, triangulate
+from topo_motion.arrays import Array, roots
+from topo_motion.topology.delaunay import FRAME, Mesh, following, inserted, triangulate
 from topo_motion.topology.predicates import strict_inner, strict_loop
 
 
@@ -25,32 +24,40 @@ class Discs:
     its deepest triangle; 0 names the ground outside.
     """
 
-    def __init__(self, points: Array, radii: Array) -> None:
+    def __init__(self, points: Array, radii: Array, mesh: Mesh | None = None) -> None:
         self.points, self.radii = points, radii
-        self.mesh = mesh = triangulate(points, radii)
+        self.mesh = mesh = mesh or triangulate(points, radii)
         count, area = len(mesh.corner) // 4, mesh.step**2
         parent = np.arange(count, dtype=np.uint32)
-        depths, self._poles = np.full(count, math.inf), np.zeros((count, 2))
-        levels = np.full(4 * count, math.inf)
-        critical = np.zeros(4 * count, bool)
-        _measure(mesh.discs, mesh.corner, mesh.twin, parent, depths, self._poles, levels, critical)
         #: The level at which each triangle's pole is covered.
-        self.depths = depths * area
-        #: The level at which the discs of each side meet, or infinity if a third lies between.
-        self.levels = np.maximum(levels, levels[mesh.twin]) * area
-        sides = np.flatnonzero(critical & critical[mesh.twin])
-        sides = sides[sides > mesh.twin[sides]]
-        sides = sides[np.argsort(self.levels[sides])]
+        self.depths, self._poles = np.full(count, math.inf), np.zeros((count, 2))
+        self._levels, critical = np.full(4 * count, math.inf), np.zeros(4 * count, bool)
+        measures = self.depths, self._poles, self._levels, critical
+        _measure(mesh.discs, mesh.corner, mesh.twin, parent, *measures)
+        self.depths *= area
+        ends, levels = np.empty((2 * count, 2), np.uint32), np.empty(2 * count)
+        edges = _list_edges(mesh.twin, self._levels, critical, parent, ends, levels)
         #: For each triangle, the one that is reached by going ever deeper.
-        self.basins = _roots(parent)
-        ends = self.basins[np.column_stack([sides, mesh.twin[sides]]) >> 2]
-        levels, pairs = self.levels[sides], np.zeros((len(sides), 2), np.uint32)
-        _join_holes(ends, parent, self.depths, pairs)
+        self.basins = parent.copy()
+        order = np.argsort(levels[:edges])
+        levels, pairs = levels[order] * area, np.zeros((edges, 2), np.uint32)
+        _join_holes(ends.take(order, axis=0), parent, self.depths, pairs)
         is_loop = pairs[:, 0] > 0
         #: The level at which each two components meet.
         self.merges = levels[~is_loop]
         #: For each hole: the level of its birth, its name, and the deeper hole that it split from.
-        self.births, (self.holes, self.elders) = levels[is_loop], pairs[is_loop].T
+        self.births = levels[is_loop]
+        self.holes, self.elders = np.ascontiguousarray(pairs.compress(is_loop, axis=0).T, np.intp)
+
+    def grown(self, radii: Array) -> Discs:
+        """With these radii, of which none is smaller. Only the discs that grew are inserted."""
+        rows = np.flatnonzero(radii > self.radii)
+        return Discs(self.points, radii, inserted(self.mesh, self.points, radii, rows))
+
+    @property
+    def levels(self) -> Array:
+        """The level at which the discs of each side meet, or infinity if a third lies between."""
+        return np.maximum(self._levels, self._levels.take(self.mesh.twin)) * self.mesh.step**2
 
     @property
     def betti(self) -> tuple[int, int]:
@@ -58,32 +65,18 @@ class Discs:
         loops = (self.births < 0) & (self.depths[self.holes] >= 0)
         return 1 + int(np.count_nonzero(self.merges >= 0)), int(np.count_nonzero(loops))
 
-    @cached_property
-    def corners(self) -> Array:
-        """The three discs of each triangle, as rows of `points`; -1 at the frame."""
-        return self.mesh.rows[self.mesh.corner.reshape(-1, 4)[:, :3]]
-
-    @property
-    def visible(self) -> Array:
-        """Whether each disc is nearest, by power, to some point."""
-        visible = np.zeros(len(self.points) + 1, bool)
-        visible[self.corners] = True
-        return visible[:-1]
+    def corners(self, triangles: Array) -> Array:
+        """The discs (3, m) of these triangles, as rows of `points`; -1 at the frame."""
+        return self.mesh.rows.take(self.mesh.corner.take(4 * triangles + np.arange(3)[:, None]))
 
     def poles(self, triangles: Array) -> Array:
         return self._poles[triangles] * self.mesh.step + self.mesh.origin
 
     def hole_of_each(self, joined: Array) -> Array:
         """For each triangle its hole, once the `joined` of `holes` count as part of their elder."""
-        parent = np.arange(len(self.basins), dtype=np.uint32)
+        parent = np.arange(len(self.basins))
         parent[self.holes[joined]] = self.elders[joined]
-        return _roots(parent)[self.basins]
-
-
-def _roots(parent: Array) -> Array:
-    while not np.array_equal(above := parent[parent], parent):
-        parent = above
-    return above
+        return roots(parent).take(self.basins)
 
 
 @strict_inner
@@ -132,6 +125,23 @@ def _measure(
                 poles[triangle, 1] = discs[a, 1] + share * uy + height * ux
         if at_frame or way_out:
             parent[triangle] = way_out >> 2
+
+
+@strict_loop
+def _list_edges(
+    twin: Array, levels: Array, critical: Array, parent: Array, ends: Array, at: Array
+) -> int:
+    """Count the edges that change the topology, and list the basins beside each and its level."""
+    for triangle in range(len(parent)):
+        parent[triangle] = root(parent, triangle)
+    count = 0
+    for side in range(len(twin)):
+        other = twin[side]
+        # Always writing, and advancing on a hit, avoids a branch that cannot be predicted.
+        ends[count, 0], ends[count, 1] = parent[side >> 2], parent[other >> 2]
+        at[count] = max(levels[side], levels[other])
+        count += critical[side] & critical[other] & (side > other)
+    return count
 
 
 @strict_loop

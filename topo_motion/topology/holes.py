@@ -67,42 +67,40 @@ def settle_holes(
     caps, narrow = _caps(discs, chance)
     if (caps < radii).any():
         discs = Discs(points, np.minimum(radii, caps))
-    radii, rows, closed = discs.radii.copy(), np.arange(len(points)), 0
+    closed = 0
     for attempt in range(_ROUNDS):
-        grown, count = _closing(discs, chance[rows], outlying[rows] * (attempt == 0), room[rows])
+        grown, count = _closing(discs, chance, outlying * (attempt == 0), room)
         if not count:
             break
-        radii[rows], closed = grown, closed or count
-        rows = rows[discs.visible]  # a hidden disc stays hidden as others grow
-        discs = Discs(points[rows], radii[rows])
+        discs, closed = discs.grown(grown), closed or count
     components, loops = disc_bars(discs, typical)
     shown = (loops[:, 1] > _PINHOLE * loops[:, 0]) | (loops[:, 0] < typical) & (
         typical <= loops[:, 1]
     )
-    return Shape(radii, discs.betti, Barcode([components, loops[shown]]), closed, narrow)
+    return Shape(discs.radii, discs.betti, Barcode([components, loops[shown]]), closed, narrow)
 
 
-def _reaches(discs: Discs, triangles: Array) -> Array:
-    """The distance (m, 3) from each triangle's pole to its three centres."""
-    return np.sqrt(
-        np.maximum(discs.depths[triangles, None] + discs.radii[discs.corners[triangles]] ** 2, 0)
-    )
+def _reaches(discs: Discs, triangles: Array, radii: Array) -> Array:
+    """The distance from each triangle's pole to the centres of its corners of these `radii`."""
+    return np.sqrt(np.maximum(discs.depths[triangles] + radii**2, 0))
 
 
 def _caps(discs: Discs, chance: Array) -> tuple[Array, Array]:
     """The radius up to which each disc leaves the real holes open, and where that binds."""
-    reaches = _reaches(discs, discs.holes).min(axis=1)
+    radii = discs.radii[discs.corners(discs.holes)]
+    reaches = _reaches(discs, discs.holes, radii.min(axis=0))
     necks = discs.births - discs.depths[discs.holes] + reaches**2
     hole = discs.hole_of_each(necks > (_NECK * reaches) ** 2)
     # Only a hole whose middle the discs come near is in danger.
-    deepest, largest = np.full(len(hole), np.inf), discs.radii[discs.corners[discs.holes]].max(1)
-    deepest[discs.holes] = np.where(HOLE_SHARE * _NECK * reaches < largest, reaches, np.inf)
+    deepest = np.full(len(hole), np.inf)
+    in_danger = HOLE_SHARE * _NECK * reaches < radii.max(axis=0)
+    deepest[discs.holes[in_danger]] = reaches[in_danger]
     triangles = np.flatnonzero(deepest[hole] < np.inf)
-    depth, corners = _reaches(discs, triangles).min(axis=1), discs.corners[triangles]
-    largest = discs.radii[corners].max(axis=1)
-    binds = (depth > np.maximum(chance[corners].mean(axis=1), _NECK * deepest[hole[triangles]])) & (
-        HOLE_SHARE * depth < largest
-    )
+    corners = discs.corners(triangles)
+    radii = discs.radii[corners]
+    depth = _reaches(discs, triangles, radii.min(axis=0))
+    binds = depth > np.maximum(chance[corners].mean(axis=0), _NECK * deepest[hole[triangles]])
+    binds &= HOLE_SHARE * depth < radii.max(axis=0)
     caps, poles = np.full(len(chance), np.inf), discs.poles(triangles[binds])
     if not len(poles):
         return caps, poles
@@ -116,19 +114,23 @@ def _caps(discs: Discs, chance: Array) -> tuple[Array, Array]:
 
 def _closing(discs: Discs, chance: Array, outlying: Array, room: Array) -> tuple[Array, int]:
     """Radii that cover every pole of each open hole of chance, and how many those holes are."""
-    hole = discs.hole_of_each(discs.births >= 0)
     alive = discs.holes[(discs.births < 0) & (discs.depths[discs.holes] >= 0)]
-    closes = np.zeros(len(hole), bool)
-    closes[alive] = _reaches(discs, alive).min(axis=1) <= chance[discs.corners[alive]].mean(axis=1)
+    closes, corners = np.zeros(len(discs.depths), bool), discs.corners(alive)
+    depth = _reaches(discs, alive, discs.radii[corners].min(axis=0))
+    closes[alive] = depth <= chance[corners].mean(axis=0)
+    if not closes.any():
+        return discs.radii, 0
+    hole = discs.hole_of_each(discs.births >= 0)
     triangles = np.flatnonzero(closes[hole] & (discs.depths >= 0))
-    reaches, corners = _reaches(discs, triangles), discs.corners[triangles]
+    corners = discs.corners(triangles)
+    reaches = _reaches(discs, triangles, discs.radii[corners])
     # An outlying disc would bulge outwards as much as inwards, so the others cross the whole gap.
-    spared = outlying[corners] > outlying[corners].min(axis=1, keepdims=True) + 1
-    gaps = (np.maximum(reaches - discs.radii[corners], 0) * spared).max(axis=1, keepdims=True)
+    spared = outlying[corners] > outlying[corners].min(axis=0) + 1
+    gaps = (np.maximum(reaches - discs.radii[corners], 0) * spared).max(axis=0)
     needed = _OVERLAP * (reaches + gaps) * ~spared
-    closes[hole[triangles[(needed > room[corners]).any(axis=1)]]] = False
+    closes[hole[triangles[(needed > room[corners]).any(axis=0)]]] = False
     radii, fits = discs.radii.copy(), closes[hole[triangles]]
-    np.maximum.at(radii, corners[fits], needed[fits])
+    np.maximum.at(radii, corners[:, fits], needed[:, fits])
     return radii, int(closes.sum())
 
 
