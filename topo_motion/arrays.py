@@ -88,7 +88,7 @@ def dots(a: Array, b: Array) -> Array:
 
 
 def bounding_box(points: Array) -> tuple[Array, Array]:
-    """The least and the greatest coordinates. NumPy is many times quicker on one column at a time."""
+    """The least and the greatest coordinates. NumPy is far quicker on one column at a time."""
     return np.array([x.min() for x in points.T]), np.array([x.max() for x in points.T])
 
 
@@ -97,6 +97,13 @@ def roots(parent: Array) -> Array:
     while not np.array_equal(above := parent.take(parent), parent):
         parent = above
     return parent
+
+
+def kd_tree(points: Array) -> Any:
+    """A k-d tree, for the nearest of these points. SciPy is slow to import, so that waits."""
+    from scipy.spatial import cKDTree
+
+    return cKDTree(points, balanced_tree=False)
 
 
 def ragged_range(counts: Array) -> tuple[Array, Array]:

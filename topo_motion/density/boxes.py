@@ -9,7 +9,7 @@ import numpy as np
 from topo_motion.arrays import Array
 from topo_motion.compiled import inline, loop
 
-LEAF = 8  # segments
+LEAF = 16  # segments; two rounds of the widest vector instructions
 MAX_DEPTH = 64
 
 

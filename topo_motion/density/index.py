@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topo_motion.arrays import Array
+from topo_motion.arrays import Array, bounding_box
 from topo_motion.compiled import inline, inner, loop
 
 _MAX_COLUMNS = 1 << 22  # of a grid; each takes four bytes
@@ -35,9 +35,8 @@ class Index(NamedTuple):
 
 def build_index(points: Array, radius: float | Array) -> tuple[Index, Array]:
     """Index balls round `points` (n, k). Also returns the order, as in `points[order]`."""
-    axes = np.ascontiguousarray(points.T)
-    low, span = axes.min(axis=1), np.ptp(axes, axis=1)
-    radii = np.ones(len(points)) * radius
+    low, high = bounding_box(points)
+    span, radii = high - low, np.ones(len(points)) * radius
     halvings = np.log2(radii.max() / radii).astype(np.int64)
     counts = np.bincount(halvings)
     used = np.flatnonzero(counts)

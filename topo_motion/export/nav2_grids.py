@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from topo_motion.arrays import Array, lengths, metres, positive, weighted_quantile
+from topo_motion.arrays import Array, kd_tree, lengths, metres, positive, weighted_quantile
 from topo_motion.density.mixture import Mixture
 from topo_motion.errors import InputError, LimitError
 from topo_motion.model.motion_model import MotionModel
@@ -58,8 +58,6 @@ def speed_limits(model: MotionModel, grid: Grid, max_speed: float | None) -> tup
     That is `max_speed`, or else the highest limit. Each limit is the mean of |V| over the distance
     driven there: opposed flows cancel in E(V|P), and a mean over time is near zero at a stop.
     """
-    from scipy.spatial import cKDTree
-
     driven = lengths(model.velocities)
     distances = model.weights * driven
     samples = np.column_stack([model.centres[:, :2], driven])[distances > 0]
@@ -68,7 +66,7 @@ def speed_limits(model: MotionModel, grid: Grid, max_speed: float | None) -> tup
     cells = grid.centres(*free)
     speeds = mixture.conditional_mean(cells)[:, 0]
     # Where the radius is above the typical one, and in the room for the body, the nearest counts.
-    nearest = cKDTree(samples[:, :2]).query(cells[speeds == 0])[1]
+    nearest = kd_tree(samples[:, :2]).query(cells[speeds == 0])[1]
     speeds[speeds == 0] = mixture.conditional_mean(samples[:, :2])[nearest, 0]
     fastest = float(speeds.max(initial=0) or driven.max())
     top = fastest if max_speed is None else positive(max_speed, "max_speed")

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 
-from topo_motion.arrays import Array, directions, lengths
+from topo_motion.arrays import Array, directions, kd_tree, lengths
 from topo_motion.export.scene import COLOURS, LABELS, Scene, headline, one_in_each_cell, some_of
 from topo_motion.export.sheet import Sheet, key
 from topo_motion.model.motion_model import MotionModel
@@ -223,9 +223,7 @@ def _draw_lanes_by_speed(axes: Any, scene: Scene, colours: Any, across: float) -
 
 def _arrow_places(points: Array, headings: Array, spacing: float) -> Array:
     """Rows that lie `spacing` apart, unless they head different ways; the later ones first."""
-    from scipy.spatial import cKDTree
-
-    tree, free, rows = cKDTree(points), np.ones(len(points), bool), []
+    tree, free, rows = kd_tree(points), np.ones(len(points), bool), []
     for row in reversed(range(len(points))):
         if free[row]:
             rows.append(row)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from topo_motion.arrays import distance_in_words, shape_in_words
+from topo_motion.arrays import bounding_box, distance_in_words, shape_in_words
 from topo_motion.motion.storage import Stored, finite_or_none
 
 _LISTED_SOURCES = 3
@@ -27,7 +27,7 @@ def info(model: Stored) -> dict[str, Any]:
         "doubts": [{"text": text, "position": at and list(at)} for text, at in fit.doubts],
         "dimension": summary.dimension,
         "centres": len(centres),
-        "bounds": [centres.positions.min(axis=0).tolist(), centres.positions.max(axis=0).tolist()],
+        "bounds": [corner.tolist() for corner in bounding_box(centres.positions)],
         "typical_speed": fit.typical_speed,
         "velocity_scale": model.velocity_scale,
         "projection": summary.projection and summary.projection.to_dict(),

@@ -9,14 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from topo_motion.arrays import Array, bounds_of, directions, distance_in_words, lengths, metres
+from topo_motion.arrays import (
+    Array,
+    bounds_of,
+    directions,
+    distance_in_words,
+    kd_tree,
+    lengths,
+    metres,
+)
 from topo_motion.errors import InputError
 from topo_motion.files import PathLike
 from topo_motion.model.description import as_columns, drops_in_words
 from topo_motion.model.motion_model import MotionModel
 from topo_motion.motion.doubts import constant_shift, shift_in_words
 from topo_motion.motion.summary import in_frame
-from topo_motion.motion.support import tree
 from topo_motion.planning.laps import Lap
 from topo_motion.recordings.cleaning.track import Track, clean_all
 from topo_motion.recordings.reading import read
@@ -220,7 +227,7 @@ def _shift(model: MotionModel, track: Track) -> tuple[float, ...] | None:
         directions(track.velocities[some]),
         model.typical_speed,
     )
-    lanes, shift = tree(np.hstack([points, scale * ways])), np.zeros(model.dimension)
+    lanes, shift = kd_tree(np.hstack([points, scale * ways])), np.zeros(model.dimension)
     for _ in range(_SHIFT_ROUNDS):
         nearest = lanes.query(np.hstack([x - shift, scale * headings]))[1]
         if (found := constant_shift(x - points[nearest], ways[nearest])) is None:
@@ -246,7 +253,7 @@ def _lap_times(lap: Lap, track: Track) -> tuple[float, ...]:
     """Laps are counted by progress along the typical one, so there is no gate to miss."""
     reach = _NEAR_THE_LINE * float(np.median(lap.left + lap.right))
     # With headings beside positions, a crossing and the way back are far from each other.
-    line = tree(np.hstack([lap.positions, reach * directions(lap.velocities)]))
+    line = kd_tree(np.hstack([lap.positions, reach * directions(lap.velocities)]))
     fixes = np.hstack([track.positions, reach * directions(track.velocities)])
     distance, nearest = line.query(fixes, distance_upper_bound=reach, workers=2)
     on_lap = np.isfinite(distance)

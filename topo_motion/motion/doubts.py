@@ -71,8 +71,11 @@ def shifted_logs(survey: Survey, summary: Summary) -> list[Doubt]:
     for first, size in zip((np.cumsum(sizes) - sizes)[apart], sizes[apart], strict=True):
         own = first + np.flatnonzero(counts[first : first + size])
         # The median is not drawn off by another log that is itself shifted.
-        beside = np.where(others[own, :, None], sections.offsets[rows[own]], np.nan)
-        shift = constant_shift(-np.nanmedian(beside, axis=1), probes.headings[rows[own]])
+        beside = np.sort(
+            np.where(others[own, :, None], sections.offsets[rows[own]], np.inf), axis=1
+        )
+        middle = beside[np.arange(len(own)), [counts[own] // 2, (counts[own] - 1) // 2]]
+        shift = constant_shift(-middle.mean(axis=0), probes.headings[rows[own]])
         if shift is not None and np.linalg.norm(shift) > 2 * _SHIFT * np.median(unit[own]):
             found.append((spans[span[first] + 1] - rows[first], rows[own[0]], shift))
     if len(found) == len(spans) - 1:  # each is shifted from the others; the longest is the norm

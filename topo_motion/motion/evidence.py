@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from topo_motion.arrays import Array, bounds_of, hashed, lengths, ragged_range, roots
+from topo_motion.arrays import Array, bounds_of, hashed, kd_tree, lengths, ragged_range, roots
 from topo_motion.compiled import inline, loop
 from topo_motion.motion.passes import Passes, hermite
 from topo_motion.recordings.cleaning.track import Track
@@ -65,7 +65,7 @@ class Evidence:
         return cls(states, pieces)
 
     @classmethod
-    def of(cls, tracks: Sequence[Track], jitters: Sequence[float]) -> Evidence:
+    def of(cls, tracks: Sequence[Track]) -> Evidence:
         """Cut `tracks` into pieces, and leave out the fixes that a curve through the rest gives."""
         t, x, v = (
             np.concatenate([getattr(track, name) for track in tracks])
@@ -87,9 +87,7 @@ class Evidence:
         rows = rows[rank[firsts][piece] + place]
         priority = (hashed(t[firsts], *x[firsts].T) >> np.uint64(11)) / 2.0**53
         track = np.searchsorted(np.cumsum(sizes), firsts, "right")
-        quality = np.array([[k.scatter for k in tracks], jitters, [k.tick for k in tracks]]).T[
-            track
-        ]
+        quality = np.array([(k.scatter, k.jitter, k.tick) for k in tracks])[track]
         pieces = np.column_stack(
             [counts, priority, priority[np.searchsorted(track, track)], quality]
         )
@@ -138,8 +136,6 @@ class Evidence:
     @cached_property
     def passes(self) -> Passes:
         """The pieces joined into runs, those of one log together and in order of time."""
-        from scipy.spatial import cKDTree
-
         t, x, v = self._columns(self.states)
         firsts, lasts = self._bounds[:-1], self._bounds[1:] - 1
         moments = np.unique(t[np.r_[firsts, lasts]], return_inverse=True)[1].reshape(2, -1)
@@ -148,7 +144,7 @@ class Evidence:
         starts, ends = (
             np.c_[apart * m, x[r]] for m, r in zip(moments, (firsts, lasts), strict=True)
         )
-        (distance, before), after = cKDTree(ends).query(starts), cKDTree(starts).query(ends)[1]
+        (distance, before), after = kd_tree(ends).query(starts), kd_tree(starts).query(ends)[1]
         own = np.arange(len(self))
         follows = (distance <= reach) & (after[np.minimum(before, len(self) - 1)] == own)
         head = roots(np.where(follows, before, own))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from topo_motion.arrays import Array, directions, dots, hashed, lengths, weighted_quantile
+from topo_motion.arrays import Array, directions, dots, hashed, kd_tree, lengths, weighted_quantile
 from topo_motion.motion.evidence import TICK, Evidence
 
 # The columns of a cell: two odometer readings, then integrals over time of 1, the speed, its
@@ -77,10 +77,8 @@ def _trace_lines(
     x: Array, headings: Array, speeds: Array, stride: float, odometer: Array
 ) -> list[list[int]]:
     """From each cell that no line has passed, go on to the likest cell ahead, new ones first."""
-    from scipy.spatial import cKDTree
-
     looks = 2 * stride * np.column_stack([headings, np.log(speeds) / 2])
-    tree, neighbours = cKDTree(np.hstack([x, looks])), []
+    tree, neighbours = kd_tree(np.hstack([x, looks])), []
     for sign in (1, -1):
         aims = np.hstack([x + sign * stride * headings, looks])
         misses, near = tree.query(aims, min(_CANDIDATES, len(x)))

@@ -81,10 +81,9 @@ class Passes:
 
     def window(self, seconds: float) -> tuple[Array, Array]:
         """For each row, the slice of its run within this much driving either side."""
-        clock = self.moving_clock
-        first = np.maximum(np.searchsorted(clock, clock - seconds), self.each_run(self.bounds[:-1]))
-        stop = np.searchsorted(clock, clock + seconds, "right")
-        return first, np.minimum(stop, self.each_run(self.bounds[1:]))
+        first, stop = np.empty((2, len(self)), np.int64)
+        _windows(self.moving_clock, self.bounds, seconds, first, stop)
+        return first, stop
 
     def at(self, rows: Array, shares: Array) -> Passes:
         """The states at these shares of the time of these rows' steps."""
@@ -129,6 +128,18 @@ def hermite(start: float, end: float, mean: float, share: float) -> tuple[float,
     second, third = 3 * mean - 2 * start - end, start + end - 2 * mean
     way = share * (start + share * (second + share * third))
     return way, start + share * (2 * second + 3 * share * third)
+
+
+@loop
+def _windows(clock: Array, bounds: Array, seconds: float, first: Array, stop: Array) -> None:
+    for run in range(len(bounds) - 1):
+        low = high = bounds[run]
+        for i in range(bounds[run], bounds[run + 1]):
+            while clock[low] < clock[i] - seconds:
+                low += 1
+            while high < bounds[run + 1] and clock[high] <= clock[i] + seconds:
+                high += 1
+            first[i], stop[i] = low, high
 
 
 @loop

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from topo_motion.motion.passes import Passes
 NEIGHBOURS = 12  # passes; enough to measure a spread to about a fifth
 PARALLEL = 0.7  # the cosine of 45°; a pass at a wider angle crosses the lane
 _ONCOMING = 1 / 3  # of the tolerance; two ways share a lane only if their passes mingle
+_ROW_BITS, _KEY_STEPS = 32, 2.0**30  # a row, and a distance in steps of the reach, share an integer
 _PROBES_PER_THREAD = 4000  # fewer do not pay for starting a thread
 
 
@@ -55,11 +57,15 @@ def cut_across(
     rows = np.flatnonzero(among & (probes.steps > 0))
     segments = np.stack([probes.positions[rows], probes.positions[rows + 1]], axis=1)
     order, boxes = box_tree(segments, np.zeros(len(rows)))
-    tree = boxes, segments[order], rows[order], (0,) * k
+    # Each leaf is laid out for vector instructions, and filled up with steps of no length.
+    padded = np.zeros((len(boxes) // 2 * LEAF, 2, k))
+    padded[: len(rows)] = segments[order]
+    leaves = padded.reshape(-1, LEAF, 2, k).transpose(0, 2, 3, 1).copy()
+    tree, curve = (boxes, leaves, rows[order], (0,) * k), (probes.positions, probes.headings)
 
     def work(start: int, stop: int) -> None:
-        stack = np.empty(MAX_DEPTH, np.int64)
-        _cut(*tree, probes.positions, probes.headings, reach, asking[start:stop], stack, *sections)
+        buffers = np.empty(MAX_DEPTH, np.int64), np.empty(NEIGHBOURS, np.int64), np.empty(LEAF)
+        _cut(*tree, *curve, reach, asking[start:stop], *buffers, *sections)
 
     in_parallel(work, len(asking), _PROBES_PER_THREAD)
 
@@ -70,7 +76,8 @@ def link_lanes(sections: Sections, headings: Array, tolerances: Array) -> Lanes:
     lanes = Lanes._make(
         [*np.zeros((2, count), np.int64), *np.zeros((3, count)), np.zeros((count, k))]
     )
-    _link(*sections[:3], (0,) * k, headings, tolerances, *lanes)
+    work = partial(_link, *sections[:3], (0,) * k, headings, tolerances, *lanes)
+    in_parallel(work, count, _PROBES_PER_THREAD)
     return lanes
 
 
@@ -90,14 +97,18 @@ def lane_mean(sections: Sections, lanes: Lanes, values: Array) -> Array:
 
 @loop
 def _cut(
-    boxes: Array, segments: Array, ids: Array, axes: tuple, positions: Array, headings: Array,
-    reach: Array, asking: Array, stack: Array, rows: Array, distances: Array,
-    offsets: Array, gaps: Array,
+    boxes: Array, leaves: Array, ids: Array, axes: tuple, positions: Array, headings: Array,
+    reach: Array, asking: Array, stack: Array, keys: Array, squares: Array, rows: Array,
+    distances: Array, offsets: Array, gaps: Array,
 ) -> None:  # fmt: skip
-    k, leaves = len(axes), len(boxes) // 2  # a tuple's length is known when compiling
+    """`keys` holds the nearest steps so far: each one's distance, and in the low bits its row."""
+    k = len(axes)  # a tuple's length is known when compiling
     for query in range(len(asking)):
         q, stack[0], waiting = asking[query], 1, 1
-        x, heading, limit = positions[q], headings[q], min(reach[q], distances[q, -1]) ** 2
+        x, heading, unit = positions[q], headings[q], reach[q] / _KEY_STEPS
+        for j in range(NEIGHBOURS):
+            keys[j] = int(min(distances[q, j] / unit, _KEY_STEPS)) << _ROW_BITS | rows[q, j] + 1
+        limit = ((keys[-1] >> _ROW_BITS) * unit) ** 2
         while waiting:
             waiting -= 1
             node = stack[waiting]
@@ -107,62 +118,66 @@ def _cut(
                 gap += max(low, -high, 0.0) ** 2
                 ahead += (low + high) * heading[axis]
                 extent += (high - low) * abs(heading[axis])
-            if not (gap < limit and abs(ahead) <= extent):
+            if not ((gap < limit) & (abs(ahead) <= extent)):
                 continue
-            if node < leaves:  # the child with the nearer middle is looked at first
+            if node < len(leaves):  # the child with the nearer middle is looked at first
                 for axis in range(k):
-                    left = boxes[2 * node, 0, axis] - boxes[2 * node, 1, axis] - 2 * x[axis]
-                    right = (
-                        boxes[2 * node + 1, 0, axis] - boxes[2 * node + 1, 1, axis] - 2 * x[axis]
-                    )
-                    side += left * left - right * right
-                stack[waiting], stack[waiting + 1] = (
-                    2 * node + 1 - (side > 0),
-                    2 * node + (side > 0),
+                    left, right = boxes[2 * node, :, axis], boxes[2 * node + 1, :, axis]
+                    side += (left[0] - left[1] - 2 * x[axis]) ** 2
+                    side -= (right[0] - right[1] - 2 * x[axis]) ** 2
+                stack[waiting] = 2 * node + 1 - (side > 0)
+                stack[waiting + 1], waiting = 2 * node + (side > 0), waiting + 2
+                continue
+            leaf, hits = leaves[node - len(leaves)], 0
+            for i in range(len(squares)):
+                before = after = length = square = 0.0
+                for axis in range(k):
+                    before += (leaf[0, axis, i] - x[axis]) * heading[axis]
+                    after += (leaf[1, axis, i] - x[axis]) * heading[axis]
+                    length += (leaf[1, axis, i] - leaf[0, axis, i]) ** 2
+                for axis in range(k):
+                    a, b = leaf[0, axis, i], leaf[1, axis, i]
+                    square += (a - x[axis] + before / (before - after) * (b - a)) ** 2
+                cuts = ((before > 0) != (after > 0)) & (
+                    (after - before) ** 2 >= PARALLEL**2 * length
                 )
-                waiting += 2
-                continue
-            for i in range((node - leaves) * LEAF, min((node - leaves + 1) * LEAF, len(ids))):
-                before = after = length = distance = 0.0
-                for axis in range(k):
-                    before += (segments[i, 0, axis] - x[axis]) * heading[axis]
-                    after += (segments[i, 1, axis] - x[axis]) * heading[axis]
-                    length += (segments[i, 1, axis] - segments[i, 0, axis]) ** 2
-                if (before > 0) == (after > 0) or (after - before) ** 2 < PARALLEL**2 * length:
-                    continue
-                share = before / (before - after)
-                for axis in range(k):
-                    a, b = segments[i, 0, axis], segments[i, 1, axis]
-                    distance += (a - x[axis] + share * (b - a)) ** 2
-                if distance >= limit or q - 1 <= ids[i] <= q:
-                    continue
-                distance, place = math.sqrt(distance), NEIGHBOURS - 1
-                while place and distances[q, place - 1] > distance:
-                    rows[q, place], distances[q, place] = (
-                        rows[q, place - 1],
-                        distances[q, place - 1],
-                    )
-                    for axis in range(k):
-                        offsets[q, place, axis] = offsets[q, place - 1, axis]
-                    place -= 1
-                rows[q, place], distances[q, place] = ids[i], distance
-                for axis in range(k):
-                    a, b = segments[i, 0, axis], segments[i, 1, axis]
-                    offsets[q, place, axis] = a - x[axis] + share * (b - a)
-                limit = min(limit, distances[q, NEIGHBOURS - 1] ** 2)
-                if after > before:
-                    gaps[q] = min(gaps[q], distance)
-        if gaps[q] > distances[q, NEIGHBOURS - 1]:  # it was pushed out by nearer ones
-            gaps[q] = math.inf
+                squares[i] = square if cuts else math.inf
+            for i in range(LEAF):  # always writing, and advancing on a hit, avoids a branch
+                stack[waiting + hits] = i
+                hits += squares[i] < limit
+            for hit in range(hits):
+                i = stack[waiting + hit]
+                row = ids[(node - len(leaves)) * LEAF + i]
+                if not q - 1 <= row <= q:
+                    key = int(math.sqrt(squares[i]) / unit) << _ROW_BITS | row + 1
+                    for j in range(NEIGHBOURS):
+                        keys[j], key = min(keys[j], key), max(keys[j], key)
+            limit = ((keys[-1] >> _ROW_BITS) * unit) ** 2
+        gaps[q] = math.inf
+        for j in range(NEIGHBOURS):
+            row = rows[q, j] = (keys[j] & (1 << _ROW_BITS) - 1) - 1
+            if row < 0:
+                break
+            before = after = square = 0.0
+            for axis in range(k):
+                before += (positions[row, axis] - x[axis]) * heading[axis]
+                after += (positions[row + 1, axis] - x[axis]) * heading[axis]
+            for axis in range(k):
+                a, b = positions[row, axis], positions[row + 1, axis]
+                offsets[q, j, axis] = offset = a - x[axis] + before / (before - after) * (b - a)
+                square += offset * offset
+            distances[q, j] = math.sqrt(square)
+            gaps[q] = min(gaps[q], math.sqrt(square) if after > before else math.inf)
 
 
 @loop
 def _link(
     rows: Array, distances: Array, offsets: Array, axes: tuple, headings: Array, tolerances: Array,
     members: Array, masks: Array, variances: Array, margins: Array, beyond: Array, centres: Array,
+    start: int, stop: int,
 ) -> None:  # fmt: skip
     k = len(axes)
-    for q in range(len(rows)):
+    for q in range(start, stop):
         linked, count, squares, beyond[q] = 0, 1, 0.0, math.inf
         for j in range(NEIGHBOURS):
             if rows[q, j] < 0:

@@ -87,14 +87,12 @@ def _with_remnants(survey: Survey, strays: Array, logs: Array) -> Array:
     same_log = logs[firsts[1:]] == logs[firsts[:-1]]
     next_to = np.r_[False, stray[:-1] & same_log] | np.r_[stray[1:] & same_log, False]
     brief = probes.moving_clock[lasts] - probes.moving_clock[firsts] < _BRIEF
-    # The company that it keeps may be other strays, which do not count.
-    kept = (
-        in_lane(survey.lanes) & ~strays[survey.sections.rows]
-        if next_to.any()
-        else np.zeros((len(strays), 1))
-    )
-    quiet = np.maximum.reduceat(kept.sum(axis=1), firsts) < _TRAFFIC
-    return strays | np.repeat(next_to & brief & quiet, np.diff(spans))
+    scraps = np.repeat(next_to & brief, np.diff(spans))
+    # The company that it keeps may be strays and other scraps, which do not count.
+    company, rows = np.full(len(strays), _TRAFFIC), np.flatnonzero(scraps)
+    sound = ~(strays | scraps)[survey.sections.rows[rows]]
+    company[rows] = (in_lane(survey.lanes, rows) & sound).sum(axis=1)
+    return strays | np.repeat(np.maximum.reduceat(company, firsts) < _TRAFFIC, np.diff(spans))
 
 
 def _scattered(survey: Survey, coverage: float) -> Array:

@@ -12,20 +12,19 @@ from typing import Any
 
 import numpy as np
 
-from topo_motion.arrays import Array, lengths
+from topo_motion.arrays import Array
 from topo_motion.files import PathLike
 from topo_motion.motion.archive import read_archive, write_archive
 from topo_motion.motion.evidence import Evidence
 from topo_motion.motion.format1 import evidence_of_cells
 from topo_motion.motion.settings import Settings
-from topo_motion.recordings.cleaning.track import Spell, Track, clean_all
+from topo_motion.recordings.cleaning.track import Spell, clean_all
 from topo_motion.recordings.frames import Frame, shared_frame
 from topo_motion.recordings.geodesy import Projection
 from topo_motion.recordings.recording import Recording
 
 BATCH = 250_000  # fixes cleaned at a time, which bounds the memory
 _THREADS = 2  # more would only multiply that memory
-_JITTER_FIXES = 1000  # of a track, on which its noise is measured
 _NAMED = 20  # sources, notes and spells that are kept by name
 
 
@@ -169,9 +168,8 @@ def in_frame(recording: Recording, settings: Settings) -> Recording:
 
 def _summarize_batch(recordings: list[Recording]) -> Summary:
     tracks = clean_all(recordings)
-    jitters = list(map(_jitter, recordings, tracks))
     return Summary(
-        Evidence.of([k.closed() if k.joined.any() else k for k in tracks], jitters),
+        Evidence.of([track.closed() for track in tracks]),
         recordings[0].projection,
         recordings[0].frame_id,
         sum(len(track.t) for track in tracks),
@@ -182,13 +180,6 @@ def _summarize_batch(recordings: list[Recording]) -> Summary:
         _first_few(track.notes for track in tracks),
         _longest(track.spells for track in tracks),
     )
-
-
-def _jitter(recording: Recording, track: Track) -> float:
-    """The standard deviation of the raw fixes round the track, from their median distance."""
-    some = slice(None, None, 1 + len(track.t) // _JITTER_FIXES)
-    misses = np.sort(lengths(recording.positions[track.rows[some]] - track.positions[some]))
-    return 1.2 * float(misses[len(misses) // 2]) if len(misses) else 0.0
 
 
 def _merged(summaries: list[Summary], settings: Settings, same_run: bool) -> Summary:

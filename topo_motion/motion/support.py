@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from topo_motion.arrays import Array, directions, dots, hashed, lengths
+from topo_motion.arrays import Array, directions, dots, hashed, kd_tree, lengths
 from topo_motion.density.index import Index, build_index
 from topo_motion.errors import InputError
 from topo_motion.motion.confinement import Region, allowed
@@ -43,11 +43,11 @@ class Support:
 
     @cached_property
     def _centre_tree(self) -> Any:
-        return tree(self.centres)
+        return kd_tree(self.centres)
 
     @cached_property
     def _edge_tree(self) -> Any:
-        return tree(self.edge.points)
+        return kd_tree(self.edge.points)
 
     @cached_property
     def edge_error(self) -> float:
@@ -143,9 +143,3 @@ def one_a_cell(points: Array, sizes: Array, merits: Array) -> Array:
     sides = 2 ** np.floor(np.log2(sizes))
     keys, order = hashed(sides, *np.floor(points / sides[:, None]).T), np.argsort(-merits)
     return order[np.unique(keys[order], return_index=True)[1]]
-
-
-def tree(points: Array) -> Any:
-    from scipy.spatial import cKDTree
-
-    return cKDTree(points, balanced_tree=False)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from topo_motion.arrays import Array, bounds_of, weighted_quantile
+from topo_motion.arrays import Array, bounds_of, kd_tree, weighted_quantile
 from topo_motion.density.index import build_index, pairs_within
 from topo_motion.motion.confinement import allowed
-from topo_motion.motion.support import Support, one_a_cell, tree
+from topo_motion.motion.support import Support, one_a_cell
 from topo_motion.planning.matching import ACROSS, ALONG, ASLANT, Matches, Samples
 
 _EVERY_WAY = (0.25, 0.1)  # shares of the traffic that head aslant and across, where no lane is
@@ -50,8 +50,8 @@ def straight_links(
     depth = np.median(support.edge_distance(points[within]))
     side = max(_LATTICE * np.median(spreads[within]), depth)
     middles = np.unique(np.round(points[within] / side), axis=0) * side
-    waypoints = np.unique(within[tree(points[within]).query(middles)[1]])
-    lattice, gates = tree(points[waypoints]), np.setdiff1d(gates, waypoints)
+    waypoints = np.unique(within[kd_tree(points[within]).query(middles)[1]])
+    lattice, gates = kd_tree(points[waypoints]), np.setdiff1d(gates, waypoints)
     near = lattice.query(points[gates], [1, min(2, len(waypoints))])[1]
     inner = waypoints[lattice.query_pairs(_LINK * side, output_type="ndarray")]
     pairs = np.unique(

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from topo_motion.arrays import Array, directions, lengths, ragged_range
+from topo_motion.arrays import Array, directions, kd_tree, lengths, ragged_range
 from topo_motion.motion.confinement import Region, allowed
-from topo_motion.motion.support import Support, tree
+from topo_motion.motion.support import Support
 from topo_motion.planning.areas import straight_links, whole_areas
 from topo_motion.planning.lanes import Arcs, Vertices
 from topo_motion.planning.pruning import contract, pruned
@@ -200,4 +200,4 @@ class Network:
     @cached_property
     def tree(self) -> Any:
         """Of the middles of those steps."""
-        return tree((self.points + self.moves / 2)[self.driven_rows])
+        return kd_tree((self.points + self.moves / 2)[self.driven_rows])

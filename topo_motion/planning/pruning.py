@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topo_motion.arrays import Array, lengths
+from topo_motion.arrays import Array, kd_tree, lengths
 from topo_motion.motion.confinement import allowed
-from topo_motion.motion.support import Support, tree
+from topo_motion.motion.support import Support
 from topo_motion.planning.lanes import Arcs, Vertices
 
 _STUB = 10.0  # spreads; a shorter dead end at a junction is where a log began or ended
@@ -70,7 +70,7 @@ def _is_minor(vertices: Vertices, arcs: Arcs, support: Support) -> Array:
     x, busy = vertices.points[arcs.tails], np.flatnonzero(arcs.passes >= _MINOR)
     if not len(busy):
         return np.zeros(len(x))
-    distances, nearest = tree(x[busy]).query(x)
+    distances, nearest = kd_tree(x[busy]).query(x)
     minor = _MINOR * arcs.passes <= arcs.passes[busy[nearest]]
     minor &= distances < _VIEW * vertices.spreads[arcs.tails]
     minor[minor] = allowed(support.region(0.0), x[minor], x[busy[nearest[minor]]])

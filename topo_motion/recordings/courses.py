@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from topo_motion.arrays import Array, as_points, positive
+from topo_motion.arrays import Array, as_points, kd_tree, positive
 from topo_motion.errors import InputError
 
 _STATIONS_PER_WIDTH = 12
@@ -80,9 +80,7 @@ class Course:
 
     def off_track(self, xy: ArrayLike) -> Array:
         """The metres, (m,), by which each point lies beyond the tarmac; zero on it."""
-        from scipy.spatial import cKDTree
-
-        distance, _ = cKDTree(self.centre).query(as_points(xy, "xy", 2))
+        distance, _ = kd_tree(self.centre).query(as_points(xy, "xy", 2))
         return np.maximum(distance - self.width / 2, 0.0)
 
 

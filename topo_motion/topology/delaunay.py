@@ -43,7 +43,7 @@ def triangulate(points: Array, radii: Array) -> Mesh:
 
 
 def inserted(mesh: Mesh, points: Array, radii: Array, rows: Array) -> Mesh:
-    """`mesh` with these `rows` of the input added. A disc hides a smaller one of the same centre."""
+    """`mesh` with these `rows` of the input added. A disc hides a smaller one at its centre."""
     table, keys = np.empty((len(rows), 3)), np.empty(len(rows), np.int64)
     _round(np.ascontiguousarray(points), radii, rows, mesh.origin, mesh.step, table, keys)
     order = np.argsort(keys)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from topo_motion.arrays import Array, directions
+from topo_motion.compiled import inner, loop
 from topo_motion.recordings.cleaning.constants import (
     INSTANT,
     LONG_WAIT,
@@ -14,14 +15,12 @@ from topo_motion.recordings.cleaning.constants import (
     SHORTEST_GAP,
     SLOW,
 )
-from topo_motion.recordings.cleaning.stretches import Stretches
+from topo_motion.recordings.cleaning.stretches import Axes, Stretches, distance
 
 _STRAIGHT = 0.9  # cosine; between two steps of a straight, with room for noise
 _SAME_WAIT = 0.05  # share of a wait; two waits that a timer made differ by less
 _TIMER_WAITS = 5  # waits; so many equal long ones show a timer, and are no chance
 _LONGEST_TIMER = 12.0  # usual waits; a longer timer may hide a bend
-_SIDES = np.array([[0], [1]])  # added to a step's number: the fixes before and after it
-_SPANS = np.array([INSTANT, RUN_UP])[:, None, None] * (2 * _SIDES - 1)
 
 
 def long_waits(fixes: Stretches, times: float = 1.0) -> Array:
@@ -36,28 +35,39 @@ def find_gaps(fixes: Stretches, long: Array) -> Array:
     """Which of the `long` steps leave the way driven unknown."""
     gaps = long & fixes.joined
     if np.count_nonzero(gaps):
-        _bridge_pauses(fixes, gaps)
+        _bridge_pauses(fixes.axes, fixes.t, fixes.positions, fixes.usual(fixes.steps), gaps)
     if np.count_nonzero(gaps) > _TIMER_WAITS:
         _bridge_straights(fixes, gaps)
     return gaps
 
 
-def _bridge_pauses(fixes: Stretches, gaps: Array) -> None:
+@loop
+def _bridge_pauses(axes: Axes, t: Array, positions: Array, usual_steps: Array, gaps: Array) -> None:
     """Clear the waits in which the vehicle stood, or got no further than in a few usual steps."""
-    t, at = fixes.t, gaps.nonzero()[0]
-    steps, usual = fixes.steps[at], fixes.usual(fixes.steps)[at]
-    # The mean speeds over an instant and over a run-up, on each side of the wait.
-    edges = at + _SIDES
-    others = t.searchsorted(t[edges] + _SPANS) - (1 - _SIDES)
-    others = np.minimum(np.maximum(others, 0), len(t) - 1)
-    seconds = np.abs(t[others] - t[edges])
-    moves = fixes.positions[others] - fixes.positions[edges]
-    instant, run_up = np.sqrt((moves * moves).sum(axis=-1)) / np.maximum(seconds, INSTANT)
-    in_place = steps <= SAME_PLACE * np.maximum(instant, run_up).max(axis=0)
-    crawled = (steps <= LONG_WAIT * usual) & (fixes.waits[at] <= NEARBY_SECONDS)
-    # At full speed up to both ends it did not stand: it came round to the same place.
-    passed = ((seconds[0] < 2 * INSTANT) & (instant > SLOW * run_up)).all(axis=0)
-    gaps[at[(steps == 0) | (~passed & (in_place | crawled))]] = False
+    for i in range(len(gaps)):
+        if not gaps[i]:
+            continue
+        step, fastest, passed = distance(axes, positions, i, positions, i + 1), 0.0, True
+        for side in range(2):
+            instant, seconds = _speed_beside(axes, t, positions, i + side, 2 * side - 1, INSTANT)
+            run_up, _ = _speed_beside(axes, t, positions, i + side, 2 * side - 1, RUN_UP)
+            fastest = max(fastest, max(instant, run_up))
+            # At full speed up to both ends it did not stand: it came round to the same place.
+            passed &= seconds < 2 * INSTANT and instant > SLOW * run_up
+        crawled = step <= LONG_WAIT * usual_steps[i] and t[i + 1] - t[i] <= NEARBY_SECONDS
+        gaps[i] = step > 0 and (passed or not (step <= SAME_PLACE * fastest or crawled))
+
+
+@inner
+def _speed_beside(
+    axes: Axes, t: Array, positions: Array, fix: int, way: int, span: float
+) -> tuple[float, float]:
+    """The mean speed over `span` seconds before or after a fix, and the seconds really taken."""
+    other = fix
+    while 0 <= other + way < len(t) and abs(t[other] - t[fix]) < span:
+        other += way
+    seconds = abs(t[other] - t[fix])
+    return distance(axes, positions, fix, positions, other) / max(seconds, INSTANT), seconds
 
 
 def _bridge_straights(fixes: Stretches, gaps: Array) -> None:

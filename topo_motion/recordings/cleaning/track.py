@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from topo_motion.arrays import Array, directions, lengths
+from topo_motion.arrays import Array, lengths
+from topo_motion.compiled import loop
 from topo_motion.recordings.cleaning.constants import FEWEST_FIXES, HOLE, LONG_WAIT
 from topo_motion.recordings.cleaning.faults import drop_faults
 from topo_motion.recordings.cleaning.gaps import find_gaps, long_waits
@@ -16,7 +18,14 @@ from topo_motion.recordings.cleaning.progress import driving_strides
 from topo_motion.recordings.cleaning.smoothing import limit_velocities
 from topo_motion.recordings.cleaning.stamps import order_stamps
 from topo_motion.recordings.cleaning.standing import smooth_with_stops
-from topo_motion.recordings.cleaning.stretches import Stretches, runs, step_lengths, within
+from topo_motion.recordings.cleaning.stretches import (
+    Axes,
+    Stretches,
+    distance,
+    runs,
+    step_lengths,
+    within,
+)
 from topo_motion.recordings.recording import Recording
 
 _LONGEST_CLOSING = 1.2  # seconds; lap timers cut a log short by up to one fix of a 1 Hz receiver
@@ -25,7 +34,8 @@ _SHORTEST_LAP = 8.0  # closing steps; a shorter track is no lap
 _SHORTEST_SPELL = 1.0  # seconds; briefer faults are only counted
 _MOST_SPELLS = 20  # spells; more would not be read
 _SCATTER_SHARE = 0.99  # share of the fixes; `Track.scatter` holds so many
-_SCATTER_SAMPLES = 5000  # fixes; enough for that quantile
+_NOISE_SAMPLES = 5000  # fixes; enough for that quantile
+_PER_MEDIAN = 1.2  # standard deviations; between the ratios for noise on one axis and on two
 _AGREEMENT = 0.1  # share of the speed; a recorded velocity within it agrees with the positions
 _AGREEING = 0.8  # share of the fixes; where fewer agree, the frame or the unit is wrong
 _BIAS = 0.02  # share of the speed; more in the mean is a slipping wheel or a wrong radius
@@ -55,6 +65,7 @@ class Track:
     joined: Array  # (n - 1,), whether the step to the next fix was driven
     rows: Array  # (n,), where each fix stands in the recording
     scatter: float  # 99% of the raw fixes lie this near the track, measured across it
+    jitter: float  # their standard deviation round the track, along it too
     dropped: dict[str, int]  # by reason, the reader's included
     gaps: int
     notes: tuple[str, ...]
@@ -68,14 +79,15 @@ class Track:
 
     def closed(self) -> Track:
         """The track led back to its first fix if that lies just ahead, as in a log of one lap."""
-        if not len(self.t) or not lengths(ends := self.velocities[[0, -1]]).all():
+        gap = math.dist(self.positions[0], self.positions[-1]) if len(self.t) else 0.0
+        if _SHORTEST_LAP * gap >= self.steps.sum():
             return self
-        hop = self.positions[0] - self.positions[-1]
-        distance = float(np.linalg.norm(hop))
-        wait = distance / lengths(ends).mean()
+        ends, hop = self.velocities[[0, -1]], self.positions[0] - self.positions[-1]
+        if not (speeds := lengths(ends)).all():
+            return self
+        wait = gap / speeds.mean()
         near = wait < max(_LONGEST_CLOSING, LONG_WAIT * (self.t[-1] - self.t[-2]))
-        in_line = (directions(ends) @ hop).min() > _IN_LINE * distance
-        if not (near and in_line and _SHORTEST_LAP * distance < self.steps.sum()):
+        if not (near and (ends @ hop > _IN_LINE * gap * speeds).all()):
             return self
         rows = np.r_[np.arange(len(self.t)), 0]
         return replace(
@@ -103,9 +115,9 @@ def clean(recording: Recording) -> Track:
     positions, velocities, tick = fixes.positions, fixes.positions.copy(), fixes.tick
     if len(fixes):
         positions, velocities = smooth_with_stops(fixes, driving_strides(fixes))
-    scatter, notes = 0.0, recording.notes
+    scatter, jitter, notes = 0.0, 0.0, recording.notes
     if len(fixes):
-        scatter = _scatter(recording.positions, fixes.rows, positions, velocities)
+        scatter, jitter = _noise(fixes.axes, recording.positions, fixes.rows, positions, velocities)
         if recording.velocities is not None:
             notes += _use_recorded(recording.velocities[fixes.rows], velocities)
         limit_velocities(fixes.axes, fixes.waits, positions, fixes.joined, velocities)
@@ -116,6 +128,7 @@ def clean(recording: Recording) -> Track:
         fixes.joined,
         fixes.rows,
         scatter,
+        jitter,
         fixes.dropped,
         gaps,
         notes,
@@ -174,13 +187,28 @@ def _spells(fixes: Stretches, positions: Array) -> tuple[Spell, ...]:
     return tuple(spells)
 
 
-def _scatter(raw: Array, rows: Array, positions: Array, velocities: Array) -> float:
-    some = slice(None, None, 1 + len(rows) // _SCATTER_SAMPLES)
-    misses, headings = raw[rows[some]] - positions[some], directions(velocities[some])
-    along = np.einsum("ij,ij->i", misses, headings)
-    across = lengths(misses - along[:, None] * headings) * headings.any(axis=1)
-    across.sort()
-    return float(across[int(_SCATTER_SHARE * len(across))])
+def _noise(axes: Axes, raw: Array, rows: Array, x: Array, v: Array) -> tuple[float, float]:
+    """The scatter and the jitter of the `raw` fixes."""
+    stride = 1 + len(rows) // _NOISE_SAMPLES
+    across, whole = misses = np.empty((2, len(rows[::stride])))
+    _misses(axes, np.require(raw, float, ["C", "W"]), rows, stride, x, v, across, whole)
+    misses.sort()
+    scatter, median = across[int(_SCATTER_SHARE * len(across))], whole[len(whole) // 2]
+    return float(scatter), _PER_MEDIAN * float(median)
+
+
+@loop
+def _misses(
+    axes: Axes, raw: Array, rows: Array, stride: int, x: Array, v: Array, across: Array,
+    whole: Array,
+) -> None:  # fmt: skip
+    for n in range(len(whole)):
+        i, along, speed = n * stride, 0.0, 0.0
+        for axis in range(len(axes)):
+            along += (raw[rows[i], axis] - x[i, axis]) * v[i, axis]
+            speed += v[i, axis] ** 2
+        whole[n] = distance(axes, raw, rows[i], x, i)
+        across[n] = math.sqrt(max(whole[n] ** 2 - along**2 / speed, 0.0)) if speed else 0.0
 
 
 def _use_recorded(recorded: Array, velocities: Array) -> tuple[str, ...]:
