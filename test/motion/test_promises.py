@@ -165,9 +165,9 @@ def test_evidence_is_bounded_by_place_and_a_rare_road_keeps_all_it_has():
     model = tm.learn([busy, rare])
     kept = model.summary.evidence.passes
     more = tm.summarize(laps(4500, 2, DAY), after=model.summary).evidence.passes
-    assert more.steps.sum() < 1.5 * kept.steps.sum() < 20 * MAX_PASSES * 34
+    assert more.steps.sum() < 1.25 * kept.steps.sum() < 8 * MAX_PASSES * 34
     assert kept.steps[kept.positions[:, 1] < -1].sum() == pytest.approx(4 * 8, rel=0.2)
-    assert model.info()["passes"] == pytest.approx(1500, rel=0.35)
+    assert model.info()["passes"] == pytest.approx(1500, rel=0.25)
     assert model.betti == (1, 2)
 
 

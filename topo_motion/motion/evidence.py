@@ -20,7 +20,9 @@ from topo_motion.recordings.cleaning.track import Track
 MAX_PASSES = 64  # kept of each place and direction; enough to tell shares at a fork to about 6%
 DAY = 86_400.0  # seconds
 _PIECE = 32.0  # seconds; long enough to show what came next
-_PLACE = 0.5  # seconds of driving; about the width of a road
+_PLACE = 4.0  # seconds of driving; the edge of a lane clips few cells of this size
+_LANE = 0.5  # seconds of driving; about the width of a road
+_LANE_PASSES = 8  # kept of each cell of that size too; enough to measure a rare lane's spread
 _POSITION_ERROR = 0.005  # seconds of driving, a tenth of the least radius
 _VELOCITY_ERROR = 0.02  # of the speed, about the noise of a good receiver
 _CRAWL = 0.25  # of a piece's top speed; slower driving is kept to the same error as this
@@ -171,23 +173,34 @@ class Evidence:
         passes = Passes(*self._columns(self.states), own, own)
         fastest = np.maximum.reduceat(passes.speeds, self._bounds[:-1])
         # Standing has no size of its own, so any will do.
-        sizes = 2 ** np.round(np.log2(_PLACE * np.where(fastest > 0, fastest, 1.0)))
-        points, _ = passes.divided(passes.steps / sizes[own])
-        keys = place_keys(points, sizes[points.pieces])
-        if forget_after:
-            keys = hashed(keys, np.floor(points.t / (forget_after * DAY / _ERAS)))
-        bits = np.uint64(len(self).bit_length())
-        visits = np.sort(keys >> bits << bits | points.pieces.astype(np.uint64))
-        visits = visits[bounds_of(visits)[:-1]]
-        piece: Array = (visits - (visits >> bits << bits)).astype(np.int64)
-        bounds = bounds_of(visits >> bits)
-        place, rank = ragged_range(np.diff(bounds))
-        # A piece's chance of being kept is the highest priority that any of its places lets in.
-        last = np.minimum(bounds[:-1] + MAX_PASSES, bounds[1:]) - 1
-        limits = np.where(np.diff(bounds) < MAX_PASSES, 1.0, self.pieces[piece[last], PRIORITY])
-        chances, kept = np.zeros(len(self)), rank < MAX_PASSES
-        np.maximum.at(chances, piece[kept], limits[place[kept]])
+        speeds = 2 ** np.round(np.log2(np.where(fastest > 0, fastest, 1.0)))
+        # A piece's chance of being kept is the highest priority that any of its cells lets in.
+        chances = np.zeros(len(self))
+        for seconds, most in ((_PLACE, MAX_PASSES), (_LANE, _LANE_PASSES)):
+            points, _ = passes.divided(passes.steps / (seconds * speeds[own]))
+            cells = place_keys(points, seconds * speeds[points.pieces])
+            if forget_after:
+                cells = hashed(cells, np.floor(points.t / (forget_after * DAY / _ERAS)))
+            bits = np.uint64(len(self).bit_length())
+            visits = np.sort(cells >> bits << bits | points.pieces.astype(np.uint64))
+            _admit(visits, bits, self.pieces[:, PRIORITY].copy(), most, chances)
         return np.divide(1, chances, out=np.zeros(len(self)), where=chances > 0)
+
+
+@loop
+def _admit(visits: Array, bits: int, priorities: Array, most: int, chances: Array) -> None:
+    """Raise the chances of each cell's first `most` pieces. A visit's low bits are its piece."""
+    piece, start = (np.uint64(1) << bits) - np.uint64(1), 0
+    while start < len(visits):
+        stop, count, last = start, 0, start
+        while stop < len(visits) and visits[stop] >> bits == visits[start] >> bits:
+            count += stop == start or visits[stop] != visits[stop - 1]
+            last, stop = stop if count <= most else last, stop + 1
+        # With this factor, the weights add up to the number of passes in the mean.
+        limit = 1.0 if count < most else priorities[visits[last] & piece] * most / (most - 1)
+        for i in range(start, last + 1):
+            chances[visits[i] & piece] = max(chances[visits[i] & piece], min(limit, 1.0))
+        start = stop
 
 
 def place_keys(points: Passes, sizes: Array) -> Array:

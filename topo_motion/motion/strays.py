@@ -86,11 +86,12 @@ def _with_remnants(survey: Survey, strays: Array, logs: Array) -> Array:
     firsts, lasts, stray = spans[:-1], spans[1:] - 1, strays[spans[:-1]]
     same_log = logs[firsts[1:]] == logs[firsts[:-1]]
     next_to = np.r_[False, stray[:-1] & same_log] | np.r_[stray[1:] & same_log, False]
-    brief = probes.moving_clock[lasts] - probes.moving_clock[firsts] < _BRIEF
-    scraps = np.repeat(next_to & brief, np.diff(spans))
-    # The company that it keeps may be strays and other scraps, which do not count.
-    company, rows = np.full(len(strays), _TRAFFIC), np.flatnonzero(scraps)
-    sound = ~(strays | scraps)[survey.sections.rows[rows]]
+    seconds = probes.moving_clock[lasts] - probes.moving_clock[firsts]
+    rows = np.flatnonzero(np.repeat(next_to & (seconds < _BRIEF), np.diff(spans)))
+    # Its company does not count if that is a stray, or a scrap that is briefer than its strays.
+    lost = np.r_[0, (seconds * stray)[:-1] * same_log] + np.r_[(seconds * stray)[1:] * same_log, 0]
+    unsound = np.repeat(stray | (seconds < np.minimum(lost, _BRIEF)), np.diff(spans))
+    company, sound = np.full(len(strays), _TRAFFIC), ~unsound[survey.sections.rows[rows]]
     company[rows] = (in_lane(survey.lanes, rows) & sound).sum(axis=1)
     return strays | np.repeat(np.maximum.reduceat(company, firsts) < _TRAFFIC, np.diff(spans))
 
