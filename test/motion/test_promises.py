@@ -175,6 +175,23 @@ def test_the_same_driving_twice_counts_once(drive, model):
     assert np.array_equal(tm.learn([model, drive.recording]).centres, model.centres)
 
 
+def test_logs_that_overlap_count_their_common_driving_once():
+    whole = laps(30, 0)
+    parts = [whole.take(slice(len(whole) * 3 // 4)), whole.take(slice(len(whole) // 4, None))]
+    once, twice, back = (tm.learn(each).summary.evidence for each in (whole, parts, parts[::-1]))
+    assert twice.passes.steps.sum() == pytest.approx(once.passes.steps.sum(), rel=0.05)
+    assert np.array_equal(twice.states, back.states) and np.array_equal(twice.pieces, back.pieces)
+
+
+def test_strays_that_cross_each_other_leave_no_island():
+    meeting = [(4, -6), (6, -6)]
+    trips = [
+        laps(1, seed, DAY * seed, [(0, 0), (left, 0), *meeting, (right, 0), *ROOM[1:]])
+        for seed, (left, right) in enumerate([(0.5, 5.5), (1.8, 6.8), (3.1, 8.1), (4.4, 9.4)], 1)
+    ]
+    assert tm.learn([laps(40, 0), *trips]).betti == (1, 1)
+
+
 def test_vehicles_are_told_apart_by_id():
     fleet = [laps(3, seed) for seed in range(3)]
     t, x = np.concatenate([r.t for r in fleet]), np.vstack([r.positions for r in fleet])

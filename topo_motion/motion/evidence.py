@@ -1,6 +1,6 @@
 """What was driven: short pieces of cleaned track, which no inference ever changes.
 
-Each piece has a priority, a hash of its first state. Where a place has more passes than are worth
+Each piece has a priority, a hash of its first fix. Where a place has more passes than are worth
 keeping, those of least priority stay and stand for the rest, so the order of arrival plays no part.
 """
 
@@ -67,8 +67,11 @@ class Evidence:
         return cls(states, pieces)
 
     @classmethod
-    def of(cls, tracks: Sequence[Track]) -> Evidence:
-        """Cut `tracks` into pieces, and leave out the fixes that a curve through the rest gives."""
+    def of(cls, tracks: Sequence[Track], recorded: Sequence[Array]) -> Evidence:
+        """Cut `tracks` into pieces, and leave out the fixes that a curve through the rest gives.
+
+        The `recorded` positions name the pieces, as they are the same in every copy of a log.
+        """
         t, x, v = (
             np.concatenate([getattr(track, name) for track in tracks])
             for name in ("t", "positions", "velocities")
@@ -87,7 +90,10 @@ class Evidence:
         counts = rank[lasts] - rank[firsts] + 1
         piece, place = ragged_range(counts)
         rows = rows[rank[firsts][piece] + place]
-        priority = (hashed(t[firsts], *x[firsts].T) >> np.uint64(11)) / 2.0**53
+        raw = np.concatenate(
+            [r.take(k.rows, axis=0) for r, k in zip(recorded, tracks, strict=True)]
+        )
+        priority = (hashed(t[firsts], *raw[firsts].T) >> np.uint64(11)) / 2.0**53
         track = np.searchsorted(np.cumsum(sizes), firsts, "right")
         quality = np.array([(k.scatter, k.jitter, k.tick) for k in tracks])[track]
         pieces = np.column_stack(
@@ -102,11 +108,11 @@ class Evidence:
         if not len(whole):
             return whole
         # Of two pieces that start alike, the longer holds the other.
-        ends = whole.states[whole._bounds[1:] - 1, 0]
-        order = np.lexsort([-ends, whole.pieces[:, PRIORITY]])
+        lasts = whole.states[whole._bounds[1:] - 1]
+        order = np.lexsort([whole.pieces[:, LOG], *lasts.T[::-1] * -1, whole.pieces[:, PRIORITY]])
         order = order[bounds_of(whole.pieces[order, PRIORITY])[:-1]]
         if forget_after is not None:
-            order = order[ends[order] >= ends.max() - forget_after * DAY]
+            order = order[lasts[order, 0] >= lasts[:, 0].max() - forget_after * DAY]
         whole = whole.take(order)
         weights = whole.weights(forget_after)
         kept = whole.take(np.flatnonzero(weights))
@@ -146,7 +152,8 @@ class Evidence:
         starts, ends = (
             np.c_[apart * m, x[r]] for m, r in zip(moments, (firsts, lasts), strict=True)
         )
-        (distance, before), after = kd_tree(ends).query(starts), kd_tree(starts).query(ends)[1]
+        distance, before = kd_tree(ends).query(starts, distance_upper_bound=apart)
+        after = kd_tree(starts).query(ends, distance_upper_bound=apart)[1]
         own = np.arange(len(self))
         follows = (distance <= reach) & (after[np.minimum(before, len(self) - 1)] == own)
         head = roots(np.where(follows, before, own))

@@ -115,11 +115,21 @@ class Passes:
 
 def window_mean(values: Array, weights: Array, window: tuple[Array, Array]) -> Array:
     """The weighted mean over each row's window; NaN where that has no weight."""
-    first, stop = window
-    terms = np.where(weights > 0, values, 0) * weights
-    sums, totals = (np.concatenate([[0], np.cumsum(each)]) for each in (terms, weights))
-    total = totals[stop] - totals[first]
-    return (sums[stop] - sums[first]) / np.where(total > 0, total, np.nan)
+    sums, means = np.zeros((len(values) + 1, 2)), np.empty(len(values))
+    _window_means(values.astype(float, copy=False), weights, *window, sums, means)
+    return means
+
+
+@loop
+def _window_means(
+    values: Array, weights: Array, first: Array, stop: Array, sums: Array, means: Array
+) -> None:
+    for i in range(len(values)):
+        sums[i + 1, 0] = sums[i, 0] + (values[i] * weights[i] if weights[i] > 0 else 0.0)
+        sums[i + 1, 1] = sums[i, 1] + weights[i]
+    for i in range(len(values)):
+        total = sums[stop[i], 1] - sums[first[i], 1]
+        means[i] = (sums[stop[i], 0] - sums[first[i], 0]) / total if total > 0 else np.nan
 
 
 @inline

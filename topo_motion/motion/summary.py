@@ -169,7 +169,7 @@ def in_frame(recording: Recording, settings: Settings) -> Recording:
 def _summarize_batch(recordings: list[Recording]) -> Summary:
     tracks = clean_all(recordings)
     return Summary(
-        Evidence.of([track.closed() for track in tracks]),
+        Evidence.of([track.closed() for track in tracks], [each.positions for each in recordings]),
         recordings[0].projection,
         recordings[0].frame_id,
         sum(len(track.t) for track in tracks),

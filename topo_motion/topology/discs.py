@@ -9,12 +9,16 @@ other is where two components met.
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import numpy as np
 
 from topo_motion.arrays import Array, roots
+from topo_motion.compiled import in_parallel
 from topo_motion.topology.delaunay import FRAME, Mesh, following, inserted, triangulate
 from topo_motion.topology.predicates import strict_inner, strict_loop
+
+_PER_THREAD = 10_000  # triangles; fewer do not pay for starting a thread
 
 
 class Discs:
@@ -28,15 +32,15 @@ class Discs:
         self.points, self.radii = points, radii
         self.mesh = mesh = mesh or triangulate(points, radii)
         count, area = len(mesh.corner) // 4, mesh.step**2
-        parent = np.arange(count, dtype=np.uint32)
         #: The level at which each triangle's pole is covered.
-        self.depths, self._poles = np.full(count, math.inf), np.zeros((count, 2))
-        self._levels, critical = np.full(4 * count, math.inf), np.zeros(4 * count, bool)
+        self.depths, self._poles = np.empty(count), np.zeros((count, 2))
+        self._levels, critical = np.empty(4 * count), np.zeros(4 * count, bool)
         measures = self.depths, self._poles, self._levels, critical
-        _measure(mesh.discs, mesh.corner, mesh.twin, parent, *measures)
-        self.depths *= area
+        in_parallel(partial(_measure, mesh.discs, mesh.corner, *measures), count, _PER_THREAD)
+        parent = np.arange(count, dtype=np.uint32)
         ends, levels = np.empty((2 * count, 2), np.uint32), np.empty(2 * count)
-        edges = _list_edges(mesh.twin, self._levels, critical, parent, ends, levels)
+        edges = _list_edges(mesh.twin, self.depths, self._levels, critical, parent, ends, levels)
+        self.depths *= area
         #: For each triangle, the one that is reached by going ever deeper.
         self.basins = parent.copy()
         order = np.argsort(levels[:edges])
@@ -90,19 +94,16 @@ def root(parent: Array, item: int) -> int:
 
 @strict_loop
 def _measure(
-    discs: Array, corner: Array, twin: Array, parent: Array, depths: Array, poles: Array,
-    levels: Array, critical: Array,
+    discs: Array, corner: Array, depths: Array, poles: Array, levels: Array, critical: Array,
+    start: int, stop: int,
 ) -> None:  # fmt: skip
-    """Find each triangle's pole and each side's level, and which sides change the topology.
-
-    A triangle whose pole lies beyond one of its sides belongs to the hole beyond that side.
-    """
-    for triangle in range(1, len(parent)):
-        first = 4 * triangle
+    """Find each triangle's pole and each side's level, and which sides change the topology."""
+    for triangle in range(start, stop):
+        first, shortest = 4 * triangle, math.inf
         at_frame = min(corner[first], corner[first + 1], corner[first + 2]) < FRAME
-        shortest, way_out = math.inf, 0
+        depths[triangle] = levels[first + 3] = math.inf
         for side in range(first, first + 3):
-            after = following(side)
+            after, levels[side] = following(side), math.inf
             a, b, c = corner[side], corner[after], corner[following(after)]
             if a < FRAME or b < FRAME:
                 continue
@@ -116,22 +117,28 @@ def _measure(
             beyond += (r - discs[c, 2]) * (r + discs[c, 2])
             if beyond >= 0 or at_frame:
                 levels[side], critical[side] = level, abs(shift) < 1
-            elif root(parent, twin[side] >> 2) != triangle:
-                way_out = twin[side]
             if length < shortest and not at_frame:  # which gives even a needle its true area
                 height = beyond / (2 * max(ux * vy - uy * vx, 1.0))
                 shortest, depths[triangle] = length, level + height * height * length
                 poles[triangle, 0] = discs[a, 0] + share * ux - height * uy
                 poles[triangle, 1] = discs[a, 1] + share * uy + height * ux
-        if at_frame or way_out:
-            parent[triangle] = way_out >> 2
 
 
 @strict_loop
 def _list_edges(
-    twin: Array, levels: Array, critical: Array, parent: Array, ends: Array, at: Array
-) -> int:
-    """Count the edges that change the topology, and list the basins beside each and its level."""
+    twin: Array, depths: Array, levels: Array, critical: Array, parent: Array, ends: Array,
+    at: Array,
+) -> int:  # fmt: skip
+    """Count the edges that change the topology, and list the basins beside each and its level.
+
+    A triangle whose pole lies beyond one of its sides belongs to the basin beyond that side.
+    """
+    for triangle in range(1, len(parent)):
+        way_out = 0 if depths[triangle] == math.inf else triangle
+        for side in range(4 * triangle, 4 * triangle + 3 * (way_out > 0)):
+            if levels[side] == math.inf and root(parent, twin[side] >> 2) != triangle:
+                way_out = np.int64(twin[side] >> 2)  # type: ignore[assignment]
+        parent[triangle] = way_out
     for triangle in range(len(parent)):
         parent[triangle] = root(parent, triangle)
     count = 0

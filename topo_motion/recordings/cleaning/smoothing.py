@@ -11,15 +11,13 @@ import math
 
 import numpy as np
 
-from topo_motion.arrays import Array, lengths
+from topo_motion.arrays import Array
 from topo_motion.compiled import inline, loop
 from topo_motion.recordings.cleaning.constants import QUICKEST, SHORTEST_GAP, SPARSE
 from topo_motion.recordings.cleaning.stretches import (
     Axes,
     Stretches,
     distance,
-    spread,
-    with_neighbours,
 )
 
 _NARROWEST_FIXES = 0.2  # fixes; a narrower spline passes through every fix anyway
@@ -36,6 +34,9 @@ _BATCH = 16  # fixes; their variances are multiplied before one logarithm is tak
 _VAGUE = 1e15  # noise variances; the largest factor in that product, which then cannot overflow
 _ORDER = 3  # fixes; it takes so many to know position, velocity and acceleration
 _RATIOS = _WIDTH_RATIO ** np.arange(_WIDTHS)
+# A batch's sums: each width's squared innovations, each one's product of their variances, and then
+# the fixes that count, the length and the logarithm of a stride, and a weight.
+_SEEN, _LENGTH, _LOG_STRIDE, _WEIGHT, _COLUMNS = range(2 * _WIDTHS, 2 * _WIDTHS + 5)
 _TINY = np.finfo(float).tiny
 
 
@@ -51,29 +52,50 @@ def choose_jerks(fixes: Stretches, linked: Array, strides: Array) -> Array:
     batches = -(-count // _BATCH)
     bank, states = np.empty(_END), np.empty((dimension, _ORDER * _WIDTHS))
     bank[:_WIDTHS] = widths**-6.0
-    sums = np.zeros((batches, 2 * _WIDTHS + 4))
+    sums = np.zeros((batches, _COLUMNS))
     _try_widths(fixes.axes, fixes.waits / fixes.tick, linked, fixes.positions, bank, states, sums)
 
-    # Each batch also gets the length and the logarithm of a stride at its middle, and a weight.
-    middles = np.minimum(np.arange(_BATCH // 2, batches * _BATCH, _BATCH), count - 2)
-    stride = strides[middles]
-    ahead = fixes.positions.take(middles + stride, axis=0, mode="clip") - fixes.positions[middles]
-    np.log(sums[:, _WIDTHS:-4], out=sums[:, _WIDTHS:-4])
-    sums[:, -3], sums[:, -2], sums[:, -1] = lengths(ahead), np.log(np.maximum(stride, 1)), 1.0
-    sums *= np.where(stride, 1.0, _STANDING_WEIGHT)[:, None]
+    np.log(sums[:, _WIDTHS:_SEEN], out=sums[:, _WIDTHS:_SEEN])
     size = math.ceil(max(_BLOCK_FIXES, min(_BLOCK_SECONDS / fixes.tick, count)) / _BATCH)
-    near = with_neighbours(np.add.reduceat(sums, np.arange(0, batches, size)), np.add)
-    squares, volumes, seen = near[:, :_WIDTHS], near[:, _WIDTHS:-4], near[:, -4:-3]
-    length, log_stride = near[:, -3:-2] / near[:, -1:], near[:, -2] / near[:, -1]
-    misfits = seen * np.log(squares + _TINY) + volumes  # -2 log-likelihood, but for a constant
-    # The likelihood takes noise that is correlated from fix to fix for motion.
-    best = np.maximum(widths[misfits.argmin(axis=1)], _STRIDE_SHARE * np.expm1(log_stride))
-    if fixes.tick > SHORTEST_GAP:
+    near, jerks = np.zeros((-(-batches // size), _COLUMNS)), np.empty(count)
+    _pool_batches(fixes.axes, fixes.positions, strides, sums, size, near)
+    _likeliest_jerks(near, widths, fixes.tick > SHORTEST_GAP, size * _BATCH, jerks)
+    return jerks
+
+
+@loop
+def _pool_batches(
+    axes: Axes, positions: Array, strides: Array, sums: Array, size: int, near: Array
+) -> None:
+    """Add each batch, with the stride at its middle, to its block and the two beside that."""
+    for batch in range(len(sums)):
+        middle, row = min(batch * _BATCH + _BATCH // 2, len(strides) - 1), sums[batch]
+        ahead = min(middle + strides[middle], len(strides))
+        row[_LENGTH] = distance(axes, positions, middle, positions, ahead)
+        row[_LOG_STRIDE], row[_WEIGHT] = math.log(max(strides[middle], 1)), 1.0
+        for block in range(max(batch // size - 1, 0), min(batch // size + 2, len(near))):
+            for column in range(len(row)):
+                near[block, column] += row[column] * (1.0 if strides[middle] else _STANDING_WEIGHT)
+
+
+@loop
+def _likeliest_jerks(near: Array, widths: Array, seldom: bool, size: int, jerks: Array) -> None:
+    for block in range(len(near)):
+        row, least, best, tried = near[block], math.inf, 0.0, 0
+        for j in range(len(widths)):  # -2 log-likelihood, but for a constant
+            misfit = row[_SEEN] * math.log(row[j] + _TINY) + row[_WIDTHS + j]
+            if misfit < least or not j:
+                least, best = misfit, widths[j]
+        # The likelihood takes noise that is correlated from fix to fix for motion.
+        best = max(best, _STRIDE_SHARE * math.expm1(row[_LOG_STRIDE] / row[_WEIGHT]))
         # And it may take a tight course, seldom sampled, for noise round its centre.
-        sound = (squares <= seen * (_MOST_NOISE * length) ** 2) | (length == 0)
-        tried = np.minimum(widths.searchsorted(best), _WIDTHS - 1)
-        best[~sound[np.arange(len(best)), tried]] = widths[0]
-    return spread(best**-6.0, size * _BATCH, count)
+        while tried < _WIDTHS - 1 and widths[tried] < best:
+            tried += 1
+        noise = _MOST_NOISE * row[_LENGTH] / row[_WEIGHT]
+        if seldom and noise > 0 and row[tried] > row[_SEEN] * noise**2:
+            best = widths[0]
+        for i in range(block * size, min((block + 1) * size, len(jerks))):
+            jerks[i] = best**-6.0
 
 
 def smooth(
@@ -125,9 +147,7 @@ _V, _A = _WIDTHS, 2 * _WIDTHS
 def _try_widths(
     axes: Axes, waits: Array, linked: Array, seen: Array, bank: Array, states: Array, sums: Array
 ) -> None:
-    """Filter at every width. A batch's row of `sums` gets each width's sum of squared innovations,
-    then each one's product of their variances, then the number of fixes that count.
-    """
+    """Filter at every width, and add up what each batch of fixes shows."""
     # Loops of a constant length would be unrolled, and then not vectorised.
     age, widths = 0, states.shape[1] // _ORDER
     for i in range(len(seen)):
@@ -140,7 +160,7 @@ def _try_widths(
                 for j in range(states.shape[1]):
                     states[axis, j] = seen[i, axis] if j < _V else 0.0
         counts = 1.0 if age >= _ORDER else 0.0
-        row[2 * _WIDTHS] += counts
+        row[_SEEN] += counts
         for j in range(widths):
             bank[_SHARE + j] = 1 / (bank[_XX + j] + 1)
             variance = 1 + counts * (bank[_XX + j] if bank[_XX + j] < _VAGUE else _VAGUE)

@@ -14,24 +14,32 @@ from topo_motion.recordings.cleaning.constants import (
     NOISE_MULTIPLE,
     SPARSE,
 )
-from topo_motion.recordings.cleaning.stretches import FIVE, Axes, Stretches
+from topo_motion.recordings.cleaning.stretches import Axes, Stretches
 
 
 def find_spikes(fixes: Stretches, prompt: Array, least: float) -> Array:
     """The worst fix of each group that is off, by more than the noise and than `least`."""
     miss, worst = np.zeros(len(fixes)), np.zeros(len(fixes), bool)
     _leave_one_out(fixes.axes, fixes.t, fixes.positions, prompt, miss)
-    at = (miss > NOISE_MULTIPLE * fixes.usual(miss)).nonzero()[0]
+    at = (miss > np.maximum(NOISE_MULTIPLE * fixes.usual(miss), least)).nonzero()[0]
     if len(at):
-        # The step is the usual one here or in this minute, and as long as the longer wait.
-        speeds = fixes.steps / fixes.waits
-        here = np.sort(speeds.take(at + FIVE, mode="clip"), axis=0)[len(FIVE) // 2]
-        speed = np.maximum(here, fixes.usual(speeds).take(at, mode="clip"))
-        wait = (fixes.waits * prompt).take(at + FIVE[1:3], mode="clip").max(axis=0)
-        share = 1.0 if fixes.tick > SPARSE else LEAST_THROW
-        at = at[miss[at] > np.maximum(share * speed * wait, least)]
-        worst[at] = miss[at] == miss.take(at + FIVE, mode="clip").max(axis=0)
+        speeds, share = fixes.steps / fixes.waits, 1.0 if fixes.tick > SPARSE else LEAST_THROW
+        _mark_worst(at, miss, speeds, fixes.usual(speeds), share * fixes.waits * prompt, worst)
     return worst
+
+
+@loop
+def _mark_worst(
+    at: Array, miss: Array, speeds: Array, usual: Array, waits: Array, worst: Array
+) -> None:
+    """A spike is off by more than the usual speed, here or in this minute, in its longer wait."""
+    last = len(speeds) - 1
+    for i in at:
+        wait, slower, worst[i] = max(waits[max(i - 1, 0)], waits[min(i, last)]), 0, True
+        for j in range(i - 2, i + 3):
+            slower += speeds[min(max(j, 0), last)] * wait < miss[i]
+            worst[i] &= miss[i] >= miss[min(max(j, 0), last + 1)]
+        worst[i] &= slower > 2 and usual[min(i, last)] * wait < miss[i]  # the median of five
 
 
 @loop

@@ -12,7 +12,6 @@ from topo_motion.recordings.cleaning.constants import NEARBY_FIXES, NEARBY_SECON
 
 _SAMPLES = 31  # values; a median of so many is good to about 15%
 FIVE = np.arange(-2, 3)[:, None]  # added to fixes' numbers: each with two neighbours a side
-_SPREAD = np.arange(_SAMPLES)
 
 #: One entry an axis. A tuple's length is known when compiling, so loops over it are unrolled.
 Axes = tuple[int, ...]
@@ -76,32 +75,29 @@ class Stretches:
 
     def usual(self, values: Array, seconds: float = NEARBY_SECONDS) -> Array:
         """For each value the median of its block or of a neighbouring one, if that is larger."""
-        count = len(values)
+        count, out = len(values), np.empty(len(values))
         blocks = count // max(NEARBY_FIXES, int(min(seconds / self.tick, count)))
-        if blocks < 3:  # each would be the neighbour of all
-            sample = values[_SPREAD * count // _SAMPLES]
-            sample.sort()
-            return sample[_SAMPLES // 2, None].repeat(count)
-        size = count // blocks
-        sample = values[: blocks * size].reshape(blocks, size)[:, _SPREAD * size // _SAMPLES]
-        sample.sort()
-        return spread(with_neighbours(sample[:, _SAMPLES // 2], np.maximum), size, count)
+        _usual(values, blocks if blocks > 2 else 1, np.empty(_SAMPLES), out)
+        return out
 
 
-def spread(values: Array, size: int, count: int) -> Array:
-    """Each of `values` `size` times, and the last as often as makes `count` in all."""
-    out = np.empty(count)
-    whole = (len(values) - 1) * size
-    out[:whole].reshape(-1, size)[:], out[whole:] = values[:-1, None], values[-1]
-    return out
-
-
-def with_neighbours(values: Array, combine: np.ufunc) -> Array:
-    """Each row combined with the rows before and after it."""
-    combined = values.copy()
-    combine(combined[1:], values[:-1], out=combined[1:])
-    combine(combined[:-1], values[1:], out=combined[:-1])
-    return combined
+@loop
+def _usual(values: Array, blocks: int, sample: Array, out: Array) -> None:
+    size, before = len(values) // blocks, -math.inf
+    for block in range(blocks):
+        for n in range(_SAMPLES):
+            sample[n] = values[block * size + n * size // _SAMPLES]
+        median = -math.inf
+        for value in sample:  # counting has no branches, and so is quicker than sorting so few
+            below = 0
+            for n in range(len(sample)):
+                below += sample[n] < value
+            median = max(median, value) if below <= _SAMPLES // 2 else median
+        for i in range(max(block - 1, 0) * size, block * size):
+            out[i] = max(out[i], median)
+        for i in range(block * size, (block + 1) * size if block + 1 < blocks else len(out)):
+            out[i] = max(median, before)
+        before = median
 
 
 def runs(marked: Array) -> tuple[Array, Array]:
