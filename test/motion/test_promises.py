@@ -9,6 +9,7 @@ from scenes import wandering
 
 import topo_motion as tm
 from topo_motion.motion.evidence import MAX_PASSES
+from topo_motion.motion.radii import measured_reach
 
 DAY = 86_400.0
 ROOM = [(0, 0), (10, 0), (10, 7), (0, 7)]
@@ -183,13 +184,23 @@ def test_logs_that_overlap_count_their_common_driving_once():
     assert np.array_equal(twice.states, back.states) and np.array_equal(twice.pieces, back.pieces)
 
 
-def test_strays_that_cross_each_other_leave_no_island():
-    meeting = [(4, -6), (6, -6)]
-    trips = [
-        laps(1, seed, DAY * seed, [(0, 0), (left, 0), *meeting, (right, 0), *ROOM[1:]])
-        for seed, (left, right) in enumerate([(0.5, 5.5), (1.8, 6.8), (3.1, 8.1), (4.4, 9.4)], 1)
+def test_strays_that_meet_each_other_leave_no_island():
+    hall, meeting = [(0, 0), (40, 0), (40, 30), (0, 30)], [(19, 15), (21, 15)]
+    ways = [
+        [(0, 0), (2, 0), *meeting, (38, 0), *hall[1:]],
+        [(0, 0), (18, 0), *meeting, (22, 0), *hall[1:]],
+        [*hall[:3], (38, 30), *meeting, (2, 30), (0, 30)],
+        [*hall[:3], (22, 30), *meeting, (18, 30), (0, 30)],
     ]
-    assert tm.learn([laps(40, 0), *trips]).betti == (1, 1)
+    trips = [laps(1, seed, DAY * seed, way) for seed, way in enumerate(ways, 1)]
+    assert tm.learn([laps(20, 0, course=hall), *trips]).betti == (1, 1)
+
+
+@pytest.mark.parametrize(("excursions", "reach"), [(1, 1.0), (10, 6.0)])
+def test_it_takes_several_excursions_to_widen_the_whole_course(excursions, reach):
+    misses = np.ones((excursions, 1000 // excursions))
+    misses[:, : 30 // excursions] = 6.0  # 3% of the driving either way
+    assert measured_reach(misses.ravel(), np.ones(1000), 0.99, 1) == pytest.approx(reach)
 
 
 def test_vehicles_are_told_apart_by_id():

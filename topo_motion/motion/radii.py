@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topo_motion.arrays import Array, lengths, weighted_quantile
+from topo_motion.arrays import Array, bounds_of, lengths, weighted_quantile
 from topo_motion.motion.strays import Departures, wide_reach
 from topo_motion.motion.survey import LANE_GAP, Survey, chance_gap
 
 _ENOUGH = 10  # passes; fewer understate their spread, by the cube root of how many times fewer
+_EXCURSIONS = 3  # from their lanes; with fewer, passes are not taken to have a heavy tail
 _MOST = 2.0  # times the radius that passes at their usual spread need, for those that bunch
 _NEXT_LANE = 1 / 3  # of the way to the next lane, which a radius does not pass
 _SCATTER = 0.5  # of the scatter of raw fixes, which adds to the spread of the smoothed passes
@@ -32,12 +33,10 @@ def propose_radii(survey: Survey, departures: Departures, coverage: float) -> Pr
     """Each lane reaches as far from its mean as `coverage` of the passes left out of it lie."""
     lanes, driven, count = survey.lanes, survey.probes.steps * survey.weights, survey.lanes.members
     misses = lengths(lanes.centres) * np.sqrt(count / np.maximum(count - 1, 1)) / survey.spread
-    measured = normal = _normal_reach(coverage, survey.probes.dimension - 1)
-    tested = count > 2
-    if driven[tested].any():  # half the misses are set aside for later days, which drift
-        measured = max(
-            normal, weighted_quantile(misses[tested], driven[tested], (1 + coverage) / 2)
-        )
+    axes, tested = survey.probes.dimension - 1, count > 2
+    # Half the misses are set aside for later days, which drift.
+    normal = _normal_reach(coverage, axes)
+    measured = max(normal, measured_reach(misses, driven * tested, (1 + coverage) / 2, axes))
     reach = np.where(
         tested, measured * np.cbrt(_ENOUGH / np.minimum(survey.passes, _ENOUGH)), normal
     )
@@ -66,6 +65,21 @@ def propose_radii(survey: Survey, departures: Departures, coverage: float) -> Pr
         else None
     )
     return Proposal(radii, chance, np.where(departures.wide, 2 * LANE_GAP, misses), covered)
+
+
+def measured_reach(misses: Array, driven: Array, share: float, axes: int) -> float:
+    """The spreads within which this share of the driving lies; zero if none was tested.
+
+    It sets the radius everywhere, so it must not rest on one or two excursions.
+    """
+    if not driven.any():
+        return 0.0
+    # A pass that gets so far off as to be untested is still on the same excursion.
+    far = (misses > _normal_reach(share, axes)) | (driven == 0)
+    spans, most = bounds_of(far), (1 - share) * driven.sum() / _EXCURSIONS
+    ways = np.add.reduceat(driven * far, spans[:-1])
+    weights = driven * np.repeat(most / np.maximum(ways, most), np.diff(spans))
+    return weighted_quantile(misses, weights, share)
 
 
 def _normal_reach(coverage: float, axes: int) -> float:
