@@ -7,7 +7,8 @@ from PIL import Image
 
 import topo_motion as tm
 from topo_motion.export.nav2 import keepout_mask, speed_mask, write_nav2
-from topo_motion.export.nav2_grids import free_space, narrow_lanes, occupying
+from topo_motion.export.nav2_grids import free_space, narrow_lanes
+from topo_motion.motion.grid import OCCUPIED, marked
 from topo_motion.recordings.warehouse import simulate_warehouse
 
 TOP_SPEED = 60.0
@@ -164,7 +165,7 @@ def test_lanes_too_narrow_for_a_robot_are_named_with_their_width(circle, model):
 def test_a_region_occupies_the_cells_that_it_touches(model):
     grid = free_space(model, 0.5)
     centre = model.centres[0]
-    closed = occupying(grid, tm.Forbidden.discs([centre], 3.0))
+    closed = marked(grid, tm.Forbidden.discs([centre], 3.0), OCCUPIED)
     rows, columns = np.indices(grid.data.shape).reshape(2, -1)
     gap = np.linalg.norm(grid.centres(rows, columns) - centre, axis=1).reshape(grid.data.shape)
     assert (closed.data[gap < 3.35] == 100).all()

@@ -8,20 +8,34 @@ from dataclasses import replace
 
 import numpy as np
 
-from topo_motion.arrays import Array, kd_tree, lengths, metres, positive, weighted_quantile
+from topo_motion.arrays import (
+    Array,
+    bounding_box,
+    kd_tree,
+    lengths,
+    metres,
+    positive,
+    weighted_quantile,
+)
 from topo_motion.density.mixture import Mixture
-from topo_motion.errors import InputError, LimitError
+from topo_motion.errors import InputError
 from topo_motion.model.motion_model import MotionModel
-from topo_motion.motion.grid import FREE, MAX_GRID_CELLS, MAX_GRID_SIDE, OCCUPIED, Grid
+from topo_motion.motion.grid import (
+    CELLS_PER_RADIUS,
+    FREE,
+    HALF_DIAGONAL,
+    MAX_GRID_SIDE,
+    OCCUPIED,
+    Grid,
+    blank_grid,
+    marked,
+)
 from topo_motion.topology.forbidden import Forbidden
 
 COSTMAP_RESOLUTION = 0.05  # metres: Nav2's default, so finer cells tell a costmap nothing
-_CELLS_PER_BANDWIDTH = 3  # about what the model's own default grid has
 # Metres of occupied cells round the free space. Past the end of a mask Nav2 sees no keepout, so it
 # plans through a border that is thinner than its own cells.
 _BORDER = 1.0
-_BLOCK = 16  # cells a side that one distance settles, where no edge is near
-_HALF_DIAGONAL = math.sqrt(0.5)
 _NARROW_LANE = 1.0  # metres; few robots fit in less, with their costmap's inflation
 _SLOW_QUANTILE = 0.05  # of the distance was driven below the limit that holds off the support
 # No limit is below this many m/s or, if that is less, this share of the highest limit. So a
@@ -81,18 +95,6 @@ def speed_limits(model: MotionModel, grid: Grid, max_speed: float | None) -> tup
     return replace(grid, data=data), top
 
 
-def occupying(grid: Grid, regions: Forbidden) -> Grid:
-    """`grid` with every cell that may touch one of `regions` occupied."""
-    touched = _within(regions, grid, _HALF_DIAGONAL * grid.resolution)
-    return replace(grid, data=np.where(touched, np.int8(OCCUPIED), grid.data))
-
-
-def freeing(grid: Grid, regions: Forbidden) -> Grid:
-    """`grid` with every cell that may touch one of `regions` free."""
-    touched = _within(regions, grid, _HALF_DIAGONAL * grid.resolution)
-    return replace(grid, data=np.where(touched, np.int8(FREE), grid.data))
-
-
 def is_free(grid: Grid, points: Array) -> Array:
     """Whether each point lies on a free cell. One off the grid takes its occupied border."""
     last = np.array(grid.data.shape[::-1]) - 1
@@ -117,7 +119,7 @@ def _support(model: MotionModel, resolution: float | None, margin: float) -> Gri
     """By default no finer than a costmap, or than it takes to keep the pieces and loops."""
     if resolution is None:
         for coarse in (COSTMAP_RESOLUTION, COSTMAP_RESOLUTION / 2):
-            if _CELLS_PER_BANDWIDTH / 2 <= model.bandwidth / coarse < _CELLS_PER_BANDWIDTH:
+            if CELLS_PER_RADIUS / 2 <= model.bandwidth / coarse < CELLS_PER_RADIUS:
                 with suppress(InputError):
                     return model.occupancy_grid(coarse, margin=margin)
     return model.occupancy_grid(resolution, margin=margin)
@@ -133,41 +135,19 @@ def _bordered(grid: Grid) -> Grid:
 def _grown(model: MotionModel, resolution: float | None, growth: float) -> Grid:
     """Every cell that a disc of radius `growth` touches from inside the support is free."""
     if resolution is None:
-        is_fine = model.bandwidth < _CELLS_PER_BANDWIDTH * COSTMAP_RESOLUTION
+        is_fine = model.bandwidth < CELLS_PER_RADIUS * COSTMAP_RESOLUTION
         resolution = COSTMAP_RESOLUTION if is_fine else model.occupancy_grid().resolution
     step, edges = positive(resolution, "resolution"), _edges(model)
-    reach = growth + _HALF_DIAGONAL * step
-    low = np.floor((edges.min(axis=(0, 1)) - reach - _BORDER) / step) - 1
-    width, height = np.ceil((edges.max(axis=(0, 1)) + reach + _BORDER) / step) + 1 - low
-    if max(width, height) > MAX_GRID_SIDE or width * height > MAX_GRID_CELLS:
-        raise LimitError(
-            f"a map of {width:,.0f} by {height:,.0f} cells for this robot is over the limit of "
-            f"{MAX_GRID_SIDE:,} a side and {MAX_GRID_CELLS:,} cells; check its radius, which is in "
-            "metres, or name a coarser resolution"
-        )
-    data = np.full((int(height), int(width)), OCCUPIED, np.int8)
-    grid = Grid(data, (float(low[0] * step), float(low[1] * step)), step)
-    data[_within(Forbidden(edges, np.zeros(len(edges))), grid, reach)] = FREE
+    low, high = bounding_box(edges[:, 0])
+    room = growth + HALF_DIAGONAL * step + _BORDER
+    remedy = "check the robot's radius, which is in metres, or "
+    grid = blank_grid(low - room, high + room, step, remedy)
+    grid = marked(grid, Forbidden(edges, np.zeros(len(edges))), FREE, growth)
     if model.forbidden is None:
         return grid
-    return replace(occupying(grid, model.forbidden), clearance=2 * _HALF_DIAGONAL * step)
+    return replace(marked(grid, model.forbidden, OCCUPIED), clearance=2 * HALF_DIAGONAL * step)
 
 
 def _edges(model: MotionModel) -> Array:
     """The segments (n, 2, 2) of the outline, each with the support on its left."""
     return np.concatenate([np.stack([ring[:-1], ring[1:]], axis=1) for ring in model.outline()])
-
-
-def _within(regions: Forbidden, grid: Grid, reach: float) -> Array:
-    """Whether the centre of each cell is within `reach` of `regions`, seen from above."""
-    height, width = grid.data.shape
-    regions = Forbidden(np.ascontiguousarray(regions.segments[..., :2]), regions.radii)
-    tops, lefts = np.mgrid[0:height:_BLOCK, 0:width:_BLOCK].reshape(2, -1)
-    middles = grid.centres(tops + _BLOCK // 2, lefts + _BLOCK // 2)
-    near = regions.distance(middles) <= reach + _BLOCK * _HALF_DIAGONAL * grid.resolution
-    inside = np.zeros((height, width), bool)
-    for row in range(_BLOCK):  # a row of each block at a time bounds the memory
-        rows = np.repeat(np.minimum(tops[near] + row, height - 1), _BLOCK)
-        columns = np.minimum(lefts[near, None] + np.arange(_BLOCK), width - 1).ravel()
-        inside[rows, columns] = regions.distance(grid.centres(rows, columns)) <= reach
-    return inside

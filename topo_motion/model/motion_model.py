@@ -17,7 +17,7 @@ from topo_motion.model import description
 from topo_motion.motion import storage
 from topo_motion.motion.field import Field
 from topo_motion.motion.fit import Fit
-from topo_motion.motion.grid import Grid, occupancy_grid, without
+from topo_motion.motion.grid import OCCUPIED, Grid, marked, occupancy_grid
 from topo_motion.motion.settings import Settings
 from topo_motion.motion.summary import Summary
 from topo_motion.motion.support import Support
@@ -234,7 +234,7 @@ class MotionModel:
             margin,
             strict=derived,
         )
-        return grid if avoid is None else without(grid, avoid, margin)
+        return grid if avoid is None else marked(grid, avoid, OCCUPIED, margin)
 
     def outline(self) -> list[Array]:
         """Closed rings (n, 2): counter-clockwise round the support, clockwise round its holes."""

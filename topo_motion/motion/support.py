@@ -15,7 +15,7 @@ from topo_motion.topology.boundary import ARC_STEP, Boundary, trace_boundary
 from topo_motion.topology.discs import Discs
 
 _NEAREST = 3  # points of the edge, or centres, among which the nearest arc or ball is sought
-_FARTHEST = 1e150  # the square of a larger coordinate overflows
+FARTHEST = 1e150  # the square of a larger coordinate overflows
 _TRIALS = 40  # places tried on the way from a point outside to one inside
 
 
@@ -59,7 +59,7 @@ class Support:
 
     def edge_distance(self, x: Array) -> Array:
         """Positive inside. Beyond the plane it is the depth in one ball, so never too large."""
-        x = np.clip(x, -_FARTHEST, _FARTHEST)
+        x = np.clip(x, -FARTHEST, FARTHEST)
         if not self.planar:
             return self._deepest_ball(x)[1]
         edge, (distances, near) = self.edge, self._edge_tree.query(x, _NEAREST)
@@ -74,6 +74,15 @@ class Support:
             on_arc = goes_on & (dots(directions(spokes), normals) > dots(other, normals))
             nearest = np.where(on_arc, np.minimum(nearest, abs(lengths(spokes) - radii)), nearest)
         return np.where(self.contains(x), nearest, -nearest)
+
+    def around(self, x: Array, reach: float) -> Support:
+        """A part that is the same as the whole within `reach` of `x`, and far quicker to trace."""
+        near = build_index(x, self.radii.max() + reach)[0]
+        rows = np.flatnonzero(allowed(Region(near, near, 0.0), self.centres, self.centres))
+        return Support(build_index(self.centres[rows], self.radii[rows])[0], self.radius)
+
+    def grown(self, by: float) -> Support:
+        return Support(build_index(self.centres, self.radii + by)[0], self.radius + by)
 
     def region(self, clearance: float) -> Region:
         if clearance == 0:
@@ -117,7 +126,7 @@ class Support:
 
         Also returns which could be.
         """
-        x = np.clip(x, -_FARTHEST, _FARTHEST)
+        x = np.clip(x, -FARTHEST, FARTHEST)
         low, high = np.zeros((len(x), 1)), np.ones((len(x), 1))
         targets = self.centres[self._deepest_ball(x)[0]] if targets is None else targets
         for _ in range(_TRIALS):

@@ -13,7 +13,7 @@ from topo_motion.arrays import Array, directions, lengths
 from topo_motion.compiled import in_parallel
 from topo_motion.errors import LimitError
 from topo_motion.motion.confinement import Region, allowed
-from topo_motion.motion.support import Support
+from topo_motion.motion.support import FARTHEST, Support
 from topo_motion.planning import references
 from topo_motion.planning.integrator import LONGEST_STEP, VECTORS, Lines, Work, integrate
 from topo_motion.planning.network import Network
@@ -78,10 +78,10 @@ def moved_in(
         return x, status, misses
     depths, x, targets = support.edge_distance(x[rows]), x.copy(), None
     if network and network.clearance:
-        places = place(network, np.clip(x[rows], -1e150, 1e150), 0 * x[rows])
+        places = place(network, x[rows], 0 * x[rows])
         at = (
             np.arange(len(rows)),
-            (places.distances + 1e150 * network.closed[places.rows]).argmin(1),
+            (places.distances + FARTHEST * network.closed[places.rows]).argmin(1),
         )
         targets = (
             network.points[places.rows[at]]
@@ -105,7 +105,7 @@ def roll_out(network: Network, request: Request) -> Paths:
     if velocities is not None:  # a velocity that one step can cancel says nothing of the heading
         moving = (lengths(velocities) > limit * LONGEST_STEP)[:, None]
         headings = np.where(moving, directions(velocities), headings)
-    places = place(network, np.clip(starts, -1e150, 1e150), headings)
+    places = place(network, starts, headings)
     if velocities is not None:
         likest = np.where(places.scores < np.inf, places.cosines, -1).max(axis=1)
         status[(status == RUNNING) & (likest < OPPOSED)] = Status.AGAINST_FLOW
@@ -143,20 +143,15 @@ def _routes(
     failed = (status == RUNNING) & (fits != RUNNING) & ~laps
     status[failed] = np.where(fits == Status.BLOCKED, fits, Status.GOAL_UNREACHABLE)[failed]
     misses[failed] = off[failed]
-    ends = place(network, np.clip(goals, -1e150, 1e150), directions(request.goal_headings))
-    lines, horizon = [], 0.0
+    ends = place(network, goals, directions(request.goal_headings))
+    lines, horizon, lost = [], 0.0, []
     for path, start in enumerate(starts):
         route = None
         if status[path] == RUNNING:
             route = _find_route(network, request, places, ends, path, laps[path])
         if route is None:
             if status[path] == RUNNING:
-                # With everything open, is there a way?
-                whole = network.unrestricted
-                closed = whole is not network and _find_route(
-                    whole, request, place(whole, starts, request.headings), ends, path, laps[path]
-                )
-                status[path] = Status.BLOCKED if closed else Status.GOAL_UNREACHABLE
+                lost.append(path)
             lines.append((start[None], np.ones(1), np.zeros(1), 0.0, 0.0))
             continue
         short_of = request.goals[path], tolerance
@@ -168,6 +163,12 @@ def _routes(
             check_size(
                 len(starts), min(horizon, request.duration) / request.dt, request.most_points
             )
+    status[lost], whole = Status.GOAL_UNREACHABLE, network.unrestricted if lost else network
+    if whole is not network:  # with everything open, is there a way?
+        places = place(whole, starts, request.headings)
+        for path in lost:
+            if _find_route(whole, request, places, ends, path, laps[path]):
+                status[path] = Status.BLOCKED
     blank = np.empty((0, starts.shape[1])), np.empty(0), np.empty(0), 0.0, 0.0
     return references.joined(lines or [blank], request.goal_speed), horizon
 

@@ -9,6 +9,7 @@ import numpy as np
 from topo_motion.arrays import Array
 from topo_motion.compiled import inner, loop
 from topo_motion.motion.confinement import Region, allows
+from topo_motion.motion.support import FARTHEST
 from topo_motion.planning.network import Network
 from topo_motion.planning.paths import Status
 
@@ -30,7 +31,7 @@ class Places(NamedTuple):
 
 
 def place(network: Network, x: Array, headings: Array) -> Places:
-    count = min(_CANDIDATES, len(network.driven_rows))
+    count, x = min(_CANDIDATES, len(network.driven_rows)), np.clip(x, -FARTHEST, FARTHEST)
     rows = network.driven_rows[network.tree.query(x, count)[1].reshape(len(x), count)]
     places = Places(rows, *np.empty((4, *rows.shape)))
     lanes = network.points, network.moves, network.spreads, network.lanes, network.passes

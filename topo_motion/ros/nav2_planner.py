@@ -13,7 +13,8 @@ from rclpy.duration import Duration
 
 from topo_motion.arrays import Array, lengths
 from topo_motion.export.nav2 import FILTER_TYPES
-from topo_motion.export.nav2_grids import COSTMAP_RESOLUTION, freeing, is_free, occupying
+from topo_motion.export.nav2_grids import COSTMAP_RESOLUTION, is_free
+from topo_motion.motion.grid import FREE, OCCUPIED, marked
 from topo_motion.ros.conversions import grid_message, path_message
 from topo_motion.ros.options import Options
 from topo_motion.ros.planning import NoRouteError, Trip, first_path, route
@@ -153,9 +154,9 @@ def _way_back(served: Served, options: Options, robot: Transform, points: Array)
     ways = np.stack([np.broadcast_to(place[:2], ahead.shape), ahead], axis=1)
     ways = np.concatenate([ways, ways[:, ::-1]])  # there and back encloses nothing
     room = np.full(len(ways), served.robot_radius + 2 * COSTMAP_RESOLUTION)
-    mask = freeing(mask, Forbidden(ways, room))
+    mask = marked(mask, Forbidden(ways, room), FREE)
     for regions in filter(None, (model.forbidden, served.closed)):
-        mask = occupying(mask, regions)
+        mask = marked(mask, regions, OCCUPIED)
     return grid_message(mask)
 
 

@@ -14,9 +14,9 @@ from std_msgs.msg import String
 
 from topo_motion.arrays import Array
 from topo_motion.errors import TopoMotionError
-from topo_motion.export.nav2_grids import free_space, narrow_lanes, occupying, speed_limits
+from topo_motion.export.nav2_grids import free_space, narrow_lanes, speed_limits
 from topo_motion.model.motion_model import MotionModel
-from topo_motion.motion.grid import MAX_GRID_SIDE, Grid
+from topo_motion.motion.grid import MAX_GRID_SIDE, OCCUPIED, Grid, marked
 from topo_motion.planning.paths import Paths, Status
 from topo_motion.recordings.geodesy import Projection
 from topo_motion.ros.conversions import field_message, fix_message, grid_message
@@ -66,7 +66,7 @@ class Served:
     def avoiding(self, regions: Forbidden | None) -> Served:
         if regions is None:
             return self
-        grids = {topic: occupying(grid, regions) for topic, grid in self.grids.items()}
+        grids = {topic: marked(grid, regions, OCCUPIED) for topic, grid in self.grids.items()}
         room = self.robot_radius + math.sqrt(2) * self.support.resolution
         return replace(
             self,
