@@ -10,10 +10,14 @@ import numpy as np
 from topo_motion.arrays import Array
 from topo_motion.compiled import inline, inner, loop
 from topo_motion.density.index import Index, slice_count, slice_near
+from topo_motion.motion.evidence import mixed
 
 _ROUNDING = 1 - 1e-9  # balls shrink by this, so that rounding cannot put a point outside
 _POINT = 1e-14  # squared radii; a shorter segment is taken to be this long
 _LEAST_HOP = 1e-9  # of a segment; where the balls gain less, it has left them
+_TRIALS = 40  # places tried on the way from a point outside to one inside
+_PART = 2.0  # cells; a longer segment seldom fits in one ball
+_MAX_PARTS = 1e6  # keeps the count an integer; a part that is too long merely fails
 
 
 class Region(NamedTuple):
@@ -22,6 +26,16 @@ class Region(NamedTuple):
     balls: Index
     edge: Index  # unused if the pad is zero
     pad: float
+
+
+class Interior(NamedTuple):
+    """A hash table of balls within the support: for each grid cell, one that holds it deeply.
+
+    Any ball serves as a proof, so a cell that lost its slot to another costs only time.
+    """
+
+    balls: Array  # (a power of two, k + 1): the centre, and the squared radius
+    per_cell: float  # cells to a unit of length
 
 
 @inline
@@ -82,6 +96,49 @@ def allows(region: Region, a: Array, b: Array) -> bool:
     return True
 
 
+@inline
+def _slot(interior: Interior, a: Array, b: Array, share: float, k: int) -> int:
+    """Of the cell that lies this share of the way from `a` to `b`."""
+    key = np.uint64(0)
+    for axis in range(min(k, 3)):
+        key = mixed(key, (a[axis] + share * (b[axis] - a[axis])) * interior.per_cell)
+    return np.int64(key >> np.uint64(8)) & (len(interior.balls) - 1)  # type: ignore[return-value]
+
+
+@inline
+def is_well_inside(interior: Interior, a: Array, b: Array, k: int) -> bool:
+    """Whether each part of the segment lies in its cell's ball. If not, `allows` must decide."""
+    parts = int(min(math.sqrt(apart(a, b, k)) * interior.per_cell / _PART, _MAX_PARTS)) + 1
+    for part in range(parts):
+        slot, start, end = _slot(interior, a, b, (part + 0.5) / parts, k), 0.0, 0.0
+        for axis in range(k):
+            move = (b[axis] - a[axis]) / parts
+            offset = a[axis] + part * move - interior.balls[slot, axis]
+            start, end = start + offset**2, end + (offset + move) ** 2
+        if not max(start, end) < _ROUNDING * interior.balls[slot, k]:
+            return False
+    return True
+
+
+@loop
+def fill_slots(interior: Interior, centres: Array, radii: Array, x: Array, best: Array) -> None:
+    """Offer each ball to its own cell and those round it. `best` holds how deep each cell lies."""
+    k = len(x)
+    for i in range(len(radii)):
+        for neighbour in range(3 ** min(k, 3)):
+            for axis in range(k):
+                cell = np.floor(centres[i, axis] * interior.per_cell) + neighbour // 3**axis % 3
+                x[axis] = (cell - 0.5) / interior.per_cell if axis < 3 else centres[i, axis]
+            slot, depth = (
+                _slot(interior, x, x, 0.0, k),
+                radii[i] - math.sqrt(apart(x, centres[i], k)),
+            )
+            if depth > best[slot]:
+                best[slot], interior.balls[slot, k] = depth, radii[i] ** 2
+                for axis in range(k):
+                    interior.balls[slot, axis] = centres[i, axis]
+
+
 @inner
 def deepest_ball(balls: Index, x: Array) -> int:
     """The one that holds `x` nearest to its centre, for its radius; -1 if none does."""
@@ -93,6 +150,23 @@ def deepest_ball(balls: Index, x: Array) -> int:
             if squared < least:
                 deepest, least = i, squared
     return deepest
+
+
+@loop
+def lead_in(region: Region, x: Array, targets: Array, inside: Array, fits: Array) -> None:
+    """Bisect the way from each of `x` to its target for where the region begins, and go just in."""
+    for i in range(len(x)):
+        low, high, point = 0.0, 1.0, inside[i]
+        for trial in range(_TRIALS + 2):
+            share = (low + high) / 2
+            if trial >= _TRIALS:  # not on the very edge, where no path can start; or the target
+                share = high + (1 - high) / _TRIALS if trial == _TRIALS else 1.0
+            for axis in range(len(point)):
+                point[axis] = targets[i, axis] + (1 - share) * (x[i, axis] - targets[i, axis])
+            fits[i] = allows(region, point, point)
+            if fits[i] and trial >= _TRIALS:
+                break
+            low, high = (low, share) if fits[i] else (share, high)
 
 
 @loop

@@ -10,13 +10,12 @@ import numpy as np
 from topo_motion.arrays import Array, directions, dots, hashed, kd_tree, lengths
 from topo_motion.density.index import Index, build_index
 from topo_motion.errors import InputError
-from topo_motion.motion.confinement import Region, allowed
+from topo_motion.motion.confinement import Interior, Region, allowed, fill_slots, lead_in
 from topo_motion.topology.boundary import ARC_STEP, Boundary, trace_boundary
 from topo_motion.topology.discs import Discs
 
 _NEAREST = 3  # points of the edge, or centres, among which the nearest arc or ball is sought
 FARTHEST = 1e150  # the square of a larger coordinate overflows
-_TRIALS = 40  # places tried on the way from a point outside to one inside
 
 
 class Support:
@@ -96,14 +95,14 @@ class Support:
         return Region(self.index, build_index(self.edge.points, reach)[0], self.radius)
 
     @cached_property
-    def core(self) -> Region:
-        """A few large balls within the support, which settle most tests far sooner than all do."""
+    def interior(self) -> Interior:
+        """Settles most tests of a segment far sooner than all the balls do."""
         some = self.centres[one_a_cell(self.centres, self.radii, self.radii)]
+        slots, k = 4 << len(some).bit_length(), some.shape[1]
+        interior = Interior(np.zeros((slots, k + 1)), 1 / self.radius)
         depths = self.edge_distance(some) - self.edge_error
-        kept = one_a_cell(some, np.maximum(depths, self.radii.min()), depths)
-        kept = kept[depths[kept] > self.radii.min() / 2]
-        balls = build_index(some[kept], depths[kept])[0] if len(kept) else self.index
-        return Region(balls, balls, 0.0)
+        fill_slots(interior, some, depths, np.empty(k), np.full(slots, -np.inf))
+        return interior
 
     def eased_in(self, x: Array, depth: Array) -> Array:
         """`x`, which is inside, moved from the edge towards `depth` as far as the width allows."""
@@ -127,17 +126,10 @@ class Support:
         Also returns which could be.
         """
         x = np.clip(x, -FARTHEST, FARTHEST)
-        low, high = np.zeros((len(x), 1)), np.ones((len(x), 1))
         targets = self.centres[self._deepest_ball(x)[0]] if targets is None else targets
-        for _ in range(_TRIALS):
-            middle = (low + high) / 2
-            trials = x + middle * (targets - x)
-            fits = allowed(region, trials, trials)[:, None]
-            low, high = np.where(fits, low, middle), np.where(fits, middle, high)
-        edge = x + high * (targets - x)
-        inside = edge + (targets - edge) / _TRIALS  # not on the very edge, where no path can start
-        fits = allowed(region, inside, inside)
-        return np.where(fits[:, None], inside, targets), fits | allowed(region, targets, targets)
+        inside, fits = np.empty_like(x), np.empty(len(x), bool)
+        lead_in(region, x, targets, inside, fits)
+        return inside, fits
 
     def _deepest_ball(self, x: Array) -> tuple[Array, Array]:
         count = min(_NEAREST**2, len(self.radii))

@@ -177,7 +177,7 @@ class Predictor:
             work = Work(
                 np.empty((MAX_MEMBERS, PLACE + k)), np.empty((VECTORS, k)), *scratch(self._index)
             )
-        fixed = self._index, self._order, self._table, self._support.core, self._region
+        fixed = self._index, self._order, self._table, self._support.interior, self._region
         fine.append(replay(*fixed, habits, asked, work, out, *paths))
         self._idle.append(work)
 

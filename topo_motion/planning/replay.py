@@ -11,7 +11,7 @@ import math
 from topo_motion.arrays import Array
 from topo_motion.compiled import inline, loop
 from topo_motion.density.index import Index
-from topo_motion.motion.confinement import Region, allows, apart
+from topo_motion.motion.confinement import Interior, Region, allows, apart, is_well_inside
 from topo_motion.motion.passes import hermite
 from topo_motion.planning.integrator import steer_inside
 from topo_motion.planning.members import (
@@ -129,8 +129,8 @@ def _let_go(
 
 @inline
 def _fill_in(
-    core: Region, region: Region, work: Work, count: int, dt: float, parts: int, positions: Array,
-    velocities: Array,
+    interior: Interior, region: Region, work: Work, count: int, dt: float, parts: int,
+    positions: Array, velocities: Array,
 ) -> bool:  # fmt: skip
     """Write the steps from the first row to the next knot; False if the edge held them back."""
     k, members, vectors, follows = len(region.balls.low), work.members, work.vectors, True
@@ -147,7 +147,7 @@ def _fill_in(
             way, velocities[part, axis] = hermite(v[axis], new_v[axis], rate[axis], part / parts)
             new[axis] = aim[axis] = x[axis] + wait * way
         last = positions[part - 1]
-        if count and not (allows(core, last, new) or allows(region, last, new)):
+        if count and not (is_well_inside(interior, last, new, k) or allows(region, last, new)):
             # Head for where a pass really drove; the mean of several may lie between lanes.
             nearest = 0
             for j in range(count):
@@ -171,7 +171,7 @@ def _fill_in(
 
 @loop
 def replay(
-    index: Index, order: Array, table: Array, core: Region, region: Region, habits: Habits,
+    index: Index, order: Array, table: Array, interior: Interior, region: Region, habits: Habits,
     asked: tuple, work: Work, out: tuple, first: int, stop: int,
 ) -> bool:  # fmt: skip
     """Predict these paths from the first row of `out`. False if `dt` is too long to stay inside.
@@ -282,7 +282,7 @@ def replay(
                     vectors[_RATE, axis] = 2 * v[axis] - (knot[axis] - x[axis]) / wait
             confined = count if left_out[path] < 0 else 0
             if not _fill_in(
-                core,
+                interior,
                 region,
                 work,
                 confined,
