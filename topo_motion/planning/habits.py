@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from topo_motion.arrays import Array, directions, dots
+from topo_motion.arrays import Array, directions, dots, lengths
 from topo_motion.planning.members import Habits
 
 SAMPLES = 19  # of which the outermost two hold 90%
@@ -18,10 +19,11 @@ _GAIN = 0.998  # of the error; a smaller improvement is chance
 _HELD = 0.94  # of what happened, by the samples' 90%; the rest is set aside for later days
 _PLACE_NOISE = (1.3, 3.0)  # spreads, at least and at most; receivers drift by about one
 _MAX_PACE_NOISE = 0.2  # of the pace; more would send samples where nobody got to
+_SAMPLED_TRIALS = 250  # which tell the share that the samples hold to about 1.5%
 _BISECTIONS = 4  # which find each noise to within about a third
 
-#: The positions (trials × repeats, steps, k) that some habits predict; sampled if repeated.
-Trial = Callable[[Habits, int], Array]
+#: The positions (trials × repeats, steps, k) that habits predict for some trials; sampled if repeated.
+Trial = Callable[[slice, Habits, int], Array]
 
 
 def learn_habits(habits: Habits, trial: Trial, truth: Array) -> Habits:
@@ -29,7 +31,8 @@ def learn_habits(habits: Habits, trial: Trial, truth: Array) -> Habits:
 
     def error(tried: Habits) -> float:
         # The root keeps the few passes that did something else from deciding.
-        return float(np.sqrt(np.linalg.norm(trial(tried, 1) - truth, axis=2).mean(axis=1)).mean())
+        misses = lengths((trial(slice(None), tried, 1) - truth).reshape(-1, truth.shape[2]))
+        return float(np.sqrt(misses.reshape(len(truth), -1).mean(axis=1)).mean())
 
     least = error(habits)
     for factor in _FACTORS:
@@ -39,10 +42,11 @@ def learn_habits(habits: Habits, trial: Trial, truth: Array) -> Habits:
                 if (own := error(tried := habits._replace(**{name: value}))) < _GAIN * least:
                     habits, least = tried, own
                     break
-    return _with_noise(habits, trial, truth)
+    some = slice(None, None, 1 + (len(truth) - 1) // _SAMPLED_TRIALS)
+    return _with_noise(habits, partial(trial, some), truth[some])
 
 
-def _with_noise(habits: Habits, trial: Trial, truth: Array) -> Habits:
+def _with_noise(habits: Habits, trial: Callable[[Habits, int], Array], truth: Array) -> Habits:
     """As much as it takes for the samples to hold what happened, along the way and across it."""
     ways = directions(truth[:, -1] - truth[:, -2])
     axes = [ways, np.roll(ways, 1, axis=1) * np.r_[-1, np.ones(ways.shape[1] - 1)]]

@@ -24,7 +24,7 @@ from topo_motion.planning.rollout import check_size, moved_in, whole_steps
 _WIDTH = 4.0  # spreads either side within which a pass is a candidate
 _MEAN_MEMBERS = 24  # passes that the likeliest path is averaged over; more add only time
 _HORIZON = (5.0, 8.0)  # seconds or fixes, whichever is longer, over which the habits are learned
-_TRIALS, _TRIAL_STEPS = 250, 10  # places, and steps to that horizon
+_TRIALS, _TRIAL_STEPS = 1000, 10  # places, and steps to that horizon; fewer fit habits to chance
 _TRACKING = 0.4  # seconds over which a tracker is taken to measure a velocity
 _LEAST_BRANCH = 0.005  # a smaller probability is not listed
 _STEPS_PER_THREAD = 4000  # fewer do not pay for starting a thread
@@ -125,7 +125,9 @@ class Predictor:
         times = clock[rows, None] + np.linspace(0, self._horizon, _TRIAL_STEPS + 1)
         truth = np.stack([np.interp(times, clock, axis) for axis in passes.positions.T], axis=2)
         truth += (self._jitter * passes.headings[rows] * _noise(rows + 1))[:, None]
-        return learn_habits(habits, lambda *asked: self._trial(rows, *asked).positions, truth)
+        return learn_habits(
+            habits, lambda some, *asked: self._trial(rows[some], *asked).positions, truth
+        )
 
     def _trial(self, rows: Array, habits: Habits, repeats: int) -> _Replayed:
         """From these rows of the table, as a tracker would give them, without their own passes."""
