@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from topo_motion.arrays import Array, directions, dots, lengths
+from topo_motion.arrays import Array, directions, lengths
 from topo_motion.planning.members import Habits
 
 SAMPLES = 19  # of which the outermost two hold 90%
@@ -16,13 +16,13 @@ _LEARNED = (
 )  # fmt: skip
 _FACTORS = (4.0, 3.0, 1.7)  # by which each habit is tried larger and smaller, in turn
 _GAIN = 0.998  # of the error; a smaller improvement is chance
-_HELD = 0.94  # of what happened, by the samples' 90%; the rest is set aside for later days
+_HELD = 0.93  # of what happened, by the samples' 90%; the rest is set aside for later days
 _PLACE_NOISE = (1.3, 3.0)  # spreads, at least and at most; receivers drift by about one
 _MAX_PACE_NOISE = 0.2  # of the pace; more would send samples where nobody got to
 _SAMPLED_TRIALS = 250  # which tell the share that the samples hold to about 1.5%
-_BISECTIONS = 4  # which find each noise to within about a third
+_BISECTIONS = 6  # which find each noise to within about a tenth
 
-#: The positions (trials × repeats, steps, k) that habits predict for some trials; sampled if repeated.
+#: What habits predict for some trials, (trials × repeats, steps, k); sampled if repeated.
 Trial = Callable[[slice, Habits, int], Array]
 
 
@@ -50,10 +50,7 @@ def _with_noise(habits: Habits, trial: Callable[[Habits, int], Array], truth: Ar
     """As much as it takes for the samples to hold what happened, along the way and across it."""
     ways = directions(truth[:, -1] - truth[:, -2])
     axes = [ways, np.roll(ways, 1, axis=1) * np.r_[-1, np.ones(ways.shape[1] - 1)]]
-    # A few passes cannot show how far another day's pace is off, but their own misses hint at it.
-    driven = np.linalg.norm(np.diff(truth, axis=1), axis=2).sum(axis=1)
-    usual = np.median(abs(dots(trial(habits, 1)[:, -1] - truth[:, -1], ways)) / driven)
-    low = np.array([min(usual, _MAX_PACE_NOISE), _PLACE_NOISE[0]])
+    low = np.array([0.0, _PLACE_NOISE[0]])
     high = np.array([_MAX_PACE_NOISE, _PLACE_NOISE[1]])
     for _ in range(_BISECTIONS):
         pace, place = middle = np.sqrt((low + high / 1000) * high)
