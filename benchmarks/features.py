@@ -61,7 +61,7 @@ def _seconds(recording: tm.Recording) -> dict[str, float]:
     model, rng = tm.learn(recording), np.random.default_rng(0)
     rows = rng.integers(len(model.centres), size=_QUERIES)
     x, v = model.centres[rows], model.velocities[rows]
-    make, parts = model.__reduce__()
+    make, parts, _ = model.__reduce__()
 
     def first(use: Callable[[tm.MotionModel], object]) -> float:
         return best_of(lambda: use(make(*parts)), 2)

@@ -23,6 +23,7 @@ from topo_motion.motion.summary import Summary
 from topo_motion.motion.support import Support
 from topo_motion.planning.graph import RouteGraph
 from topo_motion.planning.laps import Lap, typical_lap
+from topo_motion.planning.members import Habits
 from topo_motion.planning.paths import Branches, Paths
 from topo_motion.planning.planner import Planner
 from topo_motion.planning.prediction import Query
@@ -66,9 +67,12 @@ class MotionModel:
         self.trimmed = fit.trimmed
         self._field = Field(fit.centres, settings.kernel, self.bandwidth / self.velocity_scale)
         self.weights = self._field.weights
+        self._habits: Habits | None = None
 
     def __reduce__(self) -> tuple:
-        return MotionModel, tuple(self._stored)
+        """Of all that is derived, only the habits go along: they are small, and slow to learn."""
+        habits = self._planner.habits if "_planner" in vars(self) else self._habits
+        return MotionModel, tuple(self._stored), {"_habits": habits}
 
     def __repr__(self) -> str:
         return f"<MotionModel with Betti numbers {self.betti}, bandwidth {self.bandwidth:.3g} m>"
@@ -277,7 +281,7 @@ class MotionModel:
 
     @cached_property
     def _planner(self) -> Planner:
-        return Planner(self.summary.evidence, self.settings, self._support)
+        return Planner(self.summary.evidence, self.settings, self._support, self._habits)
 
     @cached_property
     def _tolerance(self) -> float:

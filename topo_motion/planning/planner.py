@@ -13,6 +13,7 @@ from topo_motion.motion.support import Support
 from topo_motion.motion.survey import Survey, survey
 from topo_motion.planning.graph import RouteGraph, route_graph
 from topo_motion.planning.lanes import trace_lanes
+from topo_motion.planning.members import Habits
 from topo_motion.planning.network import Network
 from topo_motion.planning.prediction import Predictor
 from topo_motion.topology.forbidden import Forbidden
@@ -25,7 +26,10 @@ _KEPT_NETWORKS = 8  # for so many clearances and regions to avoid
 
 
 class Planner:
-    def __init__(self, evidence: Evidence, settings: Settings, support: Support) -> None:
+    def __init__(
+        self, evidence: Evidence, settings: Settings, support: Support, habits: Habits | None
+    ) -> None:
+        self.habits = habits  # of prediction, once they are known
         self._evidence, self._settings, self._support = evidence, settings, support
         # It holds no reference to the planner, so that a dropped model is freed at once.
         self._restricted = lru_cache(_KEPT_NETWORKS)(Network.restricted)
@@ -53,7 +57,9 @@ class Planner:
 
     @cached_property
     def predictor(self) -> Predictor:
-        return Predictor(self._survey, self._evidence, self._support)
+        predictor = Predictor(self._survey, self._evidence, self._support, self.habits)
+        self.habits = predictor.habits
+        return predictor
 
     @cached_property
     def max_acceleration(self) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +52,10 @@ class _Replayed(NamedTuple):
 
 
 class Predictor:
-    def __init__(self, survey: Survey, evidence: Evidence, support: Support) -> None:
+    def __init__(
+        self, survey: Survey, evidence: Evidence, support: Support, habits: Habits | None
+    ) -> None:
+        """`habits` are those of this evidence, if they are already known."""
         probes, self._support, self._region = survey.probes, support, support.region(0.0)
         ticks, jitter = evidence.pieces[:, [TICK, JITTER]][probes.pieces].T
         passes, rows = probes.divided(
@@ -74,11 +77,12 @@ class Predictor:
         steps = np.flatnonzero(passes.joined)
         radii = np.hypot(_WIDTH * spreads, passes.steps / 2)[steps]
         self._index, order = build_index((passes.positions + moves / 2)[steps], radii)
-        self._order, self._passes = steps[order], passes
+        self._order = steps[order]
         usual = partial(weighted_quantile, weights=probes.steps, share=0.5)
         self._horizon, self._jitter = max(_HORIZON[0], _HORIZON[1] * usual(ticks)), usual(jitter)
         self._speed_noise = usual(jitter / np.maximum(_TRACKING, ticks) / survey.pace)
         self._idle: list[Work] = []
+        self.habits = habits or self._learn_habits(passes)
 
     def predict(self, query: Query, seed: int | None) -> Paths:
         x, status, misses = moved_in(
@@ -111,32 +115,27 @@ class Predictor:
         paths = Paths(t, positions, velocities, status, lengths, misses[vehicles[order]])
         return Branches(vehicles[order], shares, paths)
 
-    @cached_property
-    def habits(self) -> Habits:
+    def _learn_habits(self, passes: Passes) -> Habits:
         """Those that best predict places spread along the driving, each without its own pass."""
-        passes, habits = self._passes, Habits(speed_noise=self._speed_noise)
+        habits, trial = Habits(speed_noise=self._speed_noise), partial(self._trial, passes)
         goes_on = passes.t[passes.each_run(passes.bounds[1:] - 1)] - passes.t > self._horizon
         driven = np.cumsum(passes.steps * goes_on)
         rows = np.unique(np.searchsorted(driven, (np.arange(_TRIALS) + 0.5) / _TRIALS * driven[-1]))
-        rows = rows[self._trial(rows, habits, 1).status == Status.OK] if driven[-1] else rows[:0]
+        rows = rows[trial(rows, habits, 1).status == Status.OK] if driven[-1] else rows[:0]
         if not len(rows):
             return habits
         clock = np.cumsum(passes.waits) - passes.waits
         times = clock[rows, None] + np.linspace(0, self._horizon, _TRIAL_STEPS + 1)
         truth = np.stack([np.interp(times, clock, axis) for axis in passes.positions.T], axis=2)
         truth += (self._jitter * passes.headings[rows] * _noise(rows + 1))[:, None]
-        return learn_habits(
-            habits, lambda some, *asked: self._trial(rows[some], *asked).positions, truth
-        )
+        return learn_habits(habits, lambda some, *asked: trial(rows[some], *asked).positions, truth)
 
-    def _trial(self, rows: Array, habits: Habits, repeats: int) -> _Replayed:
+    def _trial(self, passes: Passes, rows: Array, habits: Habits, repeats: int) -> _Replayed:
         """From these rows of the table, as a tracker would give them, without their own passes."""
         rows = np.repeat(rows, repeats)
         speeds = self._table[rows, SPEED, None] * (1 + self._speed_noise * _noise(rows))
-        v = self._passes.headings[rows] * speeds
-        query = Query(
-            self._passes.positions[rows], v, v, self._horizon, self._horizon / _TRIAL_STEPS
-        )
+        v = passes.headings[rows] * speeds
+        query = Query(passes.positions[rows], v, v, self._horizon, self._horizon / _TRIAL_STEPS)
         members, seed = (_MEAN_MEMBERS, None) if repeats == 1 else (MAX_MEMBERS, 0)
         status = np.full(len(rows), RUNNING, np.uint8)
         return self._replayed(query, habits, members, seed, status, left_out=rows)[1]
@@ -175,7 +174,7 @@ class Predictor:
         try:  # `pop` is atomic, so no two threads hold the same buffers
             work = self._idle.pop()
         except IndexError:
-            k = self._passes.dimension
+            k = len(self._index.low)
             work = Work(
                 np.empty((MAX_MEMBERS, PLACE + k)), np.empty((VECTORS, k)), *scratch(self._index)
             )

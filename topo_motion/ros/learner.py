@@ -28,7 +28,7 @@ from topo_motion.ros.sampling import DEFAULT_FRAME, Chunk
 from topo_motion.ros.served import NoModelError, Served, prepare
 from topo_motion.ros.store import Store
 from topo_motion.ros.transforms import frame_name
-from topo_motion.ros.worker import Worker, WorkerLostError
+from topo_motion.ros.worker import Worker, WorkerLostError, release_memory
 
 Outcome = tuple[bool, str]  # whether a job succeeded, and its result or the cause
 
@@ -192,6 +192,7 @@ class Learner:
             if served.warning and served.warning != getattr(self.served, "warning", ""):
                 self._logger.warning(served.warning)
             self.served = served
+            release_memory()
             if self._model is self._unchanged or (self.was_given and self._baseline is None):
                 self._unchanged, self._baseline = self._model, served.support  # on today's cells
             self._solved("start", "learn", "follow_forbidden", "republish")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import signal
 import subprocess
@@ -80,6 +81,13 @@ def serve(descriptor: str) -> None:
     with suppress(EOFError, OSError):
         while True:
             connection.send(_outcome(*connection.recv()))
+            release_memory()
+
+
+def release_memory() -> None:
+    """Give back what a job has freed, which glibc would keep between the blocks still in use."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _outcome(function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Any, Any]:
