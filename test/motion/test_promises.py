@@ -1,6 +1,7 @@
 """The model depends on the driving alone, keeps what it has, and leaves avoided ground out."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -8,8 +9,8 @@ import scenes
 from scenes import wandering
 
 import topo_motion as tm
-from topo_motion.motion.evidence import MAX_PASSES
 from topo_motion.motion.radii import measured_reach
+from topo_motion.motion.thinning import MAX_PASSES
 
 DAY = 86_400.0
 ROOM = [(0, 0), (10, 0), (10, 7), (0, 7)]
@@ -170,6 +171,27 @@ def test_evidence_is_bounded_by_place_and_a_rare_road_keeps_all_it_has():
     assert kept.steps[kept.positions[:, 1] < -1].sum() == pytest.approx(4 * 8, rel=0.2)
     assert model.info()["passes"] == pytest.approx(1500, rel=0.25)
     assert model.betti == (1, 2)
+
+
+def stop_and_turn(corners, seed, start):
+    """Straight legs at 5 Hz, from rest to rest."""
+    legs = []
+    for a, b in pairwise(np.array(corners, float)):
+        shares = (1 - np.cos(np.linspace(0, np.pi, int(7.5 * np.linalg.norm(b - a))))) / 2
+        legs += [a + shares[:, None] * (b - a), np.tile(b, (10, 1))]
+    x = np.vstack(legs)
+    noise = np.random.default_rng(seed).normal(0, 0.002, x.shape)
+    return tm.Recording.from_arrays(start + np.arange(len(x)) / 5, x + noise)
+
+
+def test_a_turn_on_the_spot_between_two_busy_aisles_is_kept_though_made_once():
+    east, north = [(-9, 0), (0, 0), (9, 0), (9, -7), (-9, -7)], [(0, -9), (0, 0), (0, 9), (7, 0)]
+    busy = [tm.summarize(stop_and_turn(way * 600, 0, 0.0)) for way in (east, north)]
+    for seed in range(1, 5):
+        rare = stop_and_turn([(-9, 0), (0, 0), (0, 9)], seed, DAY * seed)
+        passes = tm.learn([*busy, rare]).summary.evidence.passes
+        x, y = passes.positions[passes.t >= DAY].T
+        assert (x < -1).any() and (y > 1).any()
 
 
 def test_the_same_driving_twice_counts_once(drive, model):

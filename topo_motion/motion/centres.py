@@ -9,9 +9,9 @@ import numpy as np
 from topo_motion.arrays import Array, lengths, metres, weighted_quantile
 from topo_motion.compiled import loop
 from topo_motion.errors import LimitError
-from topo_motion.motion.evidence import mixed, place_key
 from topo_motion.motion.passes import Passes, hermite
 from topo_motion.motion.radii import Proposal
+from topo_motion.motion.thinning import mixed, place_key
 from topo_motion.topology.forbidden import Forbidden
 
 MAX_SAMPLES = 20_000_000  # along the passes; about 40,000 km at a radius of 4 m

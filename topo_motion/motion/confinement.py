@@ -10,7 +10,7 @@ import numpy as np
 from topo_motion.arrays import Array
 from topo_motion.compiled import inline, inner, loop
 from topo_motion.density.index import Index, slice_count, slice_near
-from topo_motion.motion.evidence import mixed
+from topo_motion.motion.thinning import mixed
 
 _ROUNDING = 1 - 1e-9  # balls shrink by this, so that rounding cannot put a point outside
 _POINT = 1e-14  # squared radii; a shorter segment is taken to be this long

@@ -1,7 +1,6 @@
 """What was driven: short pieces of cleaned track, which no inference ever changes.
 
-Each piece has a priority, a hash of its first fix. Where a place has more passes than are worth
-keeping, those of least priority stay and stand for the rest, so the order of arrival plays no part.
+Each piece has a priority, a hash of its first fix, by which busy places are thinned.
 """
 
 from __future__ import annotations
@@ -13,21 +12,17 @@ from functools import cached_property
 import numpy as np
 
 from topo_motion.arrays import Array, bounds_of, hashed, kd_tree, lengths, ragged_range, roots
-from topo_motion.compiled import inline, loop
+from topo_motion.compiled import loop
 from topo_motion.motion.passes import Passes, hermite
+from topo_motion.motion.thinning import sampling_weights
 from topo_motion.recordings.cleaning.track import Track
 
-MAX_PASSES = 64  # kept of each place and direction; enough to tell shares at a fork to about 6%
 DAY = 86_400.0  # seconds
 _PIECE = 32.0  # seconds; long enough to show what came next
-_PLACE = 4.0  # seconds of driving; the edge of a lane clips few cells of this size
-_LANE = 0.5  # seconds of driving; about the width of a road
-_LANE_PASSES = 8  # kept of each cell of that size too; enough to measure a rare lane's spread
 _POSITION_ERROR = 0.005  # seconds of driving, a tenth of the least radius
 _VELOCITY_ERROR = 0.02  # of the speed, about the noise of a good receiver
 _CRAWL = 0.25  # of a piece's top speed; slower driving is kept to the same error as this
 _LINK = 0.5  # seconds of driving by which two cleanings of one fix may differ
-_ERAS = 4  # parts into which `forget_after` is cut, so that old passes do not crowd out new
 # The columns of `Evidence.pieces`.
 ROWS, PRIORITY, LOG, SCATTER, JITTER, TICK = range(6)
 
@@ -134,11 +129,13 @@ class Evidence:
     def weights(self, forget_after: float | None) -> Array:
         """How many passes each piece stands for; zero if it is among the first of no place."""
         if forget_after not in self._weights:
-            self._weights[forget_after] = (
-                self._sampling_weights(forget_after)
-                if len(self) >= MAX_PASSES
-                else np.ones(len(self))
+            own = np.repeat(np.arange(len(self)), np.diff(self._bounds))
+            pieces, priorities = (
+                Passes(*self._columns(self.states), own, own),
+                self.pieces[:, PRIORITY],
             )
+            span = forget_after and forget_after * DAY
+            self._weights[forget_after] = sampling_weights(pieces, priorities.copy(), span)
         return self._weights[forget_after]
 
     @cached_property
@@ -174,71 +171,6 @@ class Evidence:
     @cached_property
     def _weights(self) -> dict[float | None, Array]:
         return {}
-
-    def _sampling_weights(self, forget_after: float | None) -> Array:
-        own = np.repeat(np.arange(len(self)), np.diff(self._bounds))
-        passes = Passes(*self._columns(self.states), own, own)
-        fastest = np.maximum.reduceat(passes.speeds, self._bounds[:-1])
-        # Standing has no size of its own, so any will do.
-        speeds = 2 ** np.round(np.log2(np.where(fastest > 0, fastest, 1.0)))
-        # A piece's chance of being kept is the highest priority that any of its cells lets in.
-        chances = np.zeros(len(self))
-        for seconds, most in ((_PLACE, MAX_PASSES), (_LANE, _LANE_PASSES)):
-            points, _ = passes.divided(passes.steps / (seconds * speeds[own]))
-            cells = place_keys(points, seconds * speeds[points.pieces])
-            if forget_after:
-                cells = hashed(cells, np.floor(points.t / (forget_after * DAY / _ERAS)))
-            bits = np.uint64(len(self).bit_length())
-            visits = np.sort(cells >> bits << bits | points.pieces.astype(np.uint64))
-            _admit(visits, bits, self.pieces[:, PRIORITY].copy(), most, chances)
-        return np.divide(1, chances, out=np.zeros(len(self)), where=chances > 0)
-
-
-@loop
-def _admit(visits: Array, bits: int, priorities: Array, most: int, chances: Array) -> None:
-    """Raise the chances of each cell's first `most` pieces. A visit's low bits are its piece."""
-    piece, start = (np.uint64(1) << bits) - np.uint64(1), 0
-    while start < len(visits):
-        stop, count, last = start, 0, start
-        while stop < len(visits) and visits[stop] >> bits == visits[start] >> bits:
-            count += stop == start or visits[stop] != visits[stop - 1]
-            last, stop = stop if count <= most else last, stop + 1
-        # With this factor, the weights add up to the number of passes in the mean.
-        limit = 1.0 if count < most else priorities[visits[last] & piece] * most / (most - 1)
-        for i in range(start, last + 1):
-            chances[visits[i] & piece] = max(chances[visits[i] & piece], min(limit, 1.0))
-        start = stop
-
-
-def place_keys(points: Passes, sizes: Array) -> Array:
-    """A number for each point's grid cell, of its own size, and compass sector."""
-    keys = np.empty(len(points), np.uint64)
-    _place_keys(points.positions, points.velocities, sizes, keys)
-    return keys
-
-
-@inline
-def mixed(key: int, value: float) -> int:
-    """A hash of `key` and the whole part of `value`."""
-    product = (key ^ np.uint64(np.int64(np.floor(value)))) * np.uint64(0x9E3779B97F4A7C15)
-    return product ^ (product >> np.uint64(29))  # type: ignore[return-value]
-
-
-@inline
-def place_key(key: int, x: Array, v: Array, size: float, speed: float, k: int) -> int:
-    for axis in range(k):  # 0.5 / 1.3 is the sine of 22.6°, which makes eight sectors in the plane
-        key = mixed(mixed(key, x[axis] / size), 1.3 * v[axis] / speed + 0.5)
-    return key
-
-
-@loop
-def _place_keys(x: Array, v: Array, sizes: Array, keys: Array) -> None:
-    for i in range(len(keys)):
-        speed = 1e-300
-        for axis in range(x.shape[1]):
-            speed += v[i, axis] ** 2
-        level = mixed(np.uint64(1), 2 * np.log2(sizes[i]) + 0.5)
-        keys[i] = place_key(level, x[i], v[i], sizes[i], np.sqrt(speed), x.shape[1])
 
 
 @loop

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from topo_motion.arrays import Array, bounds_of, lengths, ragged_range, weighted_quantile
-from topo_motion.motion.evidence import SCATTER, TICK, Evidence, place_keys
+from topo_motion.motion.evidence import SCATTER, TICK, Evidence
 from topo_motion.motion.passes import Passes, window_mean
 from topo_motion.motion.sections import (
     NEIGHBOURS,
@@ -18,6 +18,7 @@ from topo_motion.motion.sections import (
     lane_mean,
     link_lanes,
 )
+from topo_motion.motion.thinning import place_keys
 
 RESOLUTION = 0.05  # seconds of driving; no default radius is smaller, which bounds the work
 LANE_GAP = 3.0  # spreads; a wider gap between passes parts two lanes
