@@ -145,7 +145,10 @@ def test_an_unusable_resolution_is_refused(model, resolution, cause):
 @pytest.mark.parametrize("by_file", [True, False])
 def test_a_model_comes_back_whole(model, tmp_path, by_file):
     model.save(tmp_path / "a.topo")
+    state = model.centres[::500], model.velocities[::500]
+    future = model.predict(*state).positions
     back = tm.load(tmp_path / "a.topo") if by_file else pickle.loads(pickle.dumps(model))
+    assert np.array_equal(back.predict(*state).positions, future)
     x = around(model, 200)
     assert json.dumps(back.info()) == json.dumps(model.info())
     assert (back.settings, back.projection) == (model.settings, model.projection)

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import shapely
 
+from topo_motion.topology.balls import disc_bars
 from topo_motion.topology.boundary import trace_boundary
 from topo_motion.topology.discs import Discs
 
@@ -44,3 +45,17 @@ def test_the_boundary_matches_shapely(make, seed):
     parts = shapely.get_parts(union)
     assert discs.betti == (len(parts), shapely.get_num_interior_rings(parts).sum())
     assert ((areas > 0).sum(), (areas < 0).sum()) == discs.betti
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("make", [scattered, on_a_lattice])
+def test_growing_some_discs_gives_what_starting_afresh_does(make, seed):
+    points, radii = make(seed)
+    discs, rng = Discs(points, radii), np.random.default_rng(seed)
+    for _ in range(3):
+        radii = radii + 0.17 * (rng.random(len(radii)) < 0.2)
+        discs, fresh = discs.grown(radii), Discs(points, radii)
+        assert discs.betti == fresh.betti
+        for ours, theirs in zip(disc_bars(discs, 2.0), disc_bars(fresh, 2.0), strict=True):
+            ours, theirs = (np.sort(b[b[:, 1] - b[:, 0] > 1e-6], axis=0) for b in (ours, theirs))
+            assert np.allclose(ours, theirs)
