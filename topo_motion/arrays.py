@@ -77,6 +77,11 @@ def lengths(vectors: Array) -> Array:
     return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
 
 
+def distance_along(points: Array) -> Array:
+    """From the first point of a polyline to each."""
+    return np.r_[0.0, np.cumsum(lengths(np.diff(points, axis=0)))]
+
+
 def directions(vectors: Array) -> Array:
     """Each row at unit length; a zero row stays zero."""
     return vectors / np.maximum(lengths(vectors), np.finfo(float).tiny)[:, None]

@@ -80,6 +80,7 @@ def test_learning_on_a_dask_cluster_gives_the_same_model(cli, model):
         ("export track.topo --nav2 maps --resolution 1e-4", "limit"),
         ("export track.topo --nav2 notes.csv", "cannot write"),
         ("export track.topo --raceline notes.csv", "not an earlier export"),
+        ("export track.topo --raceline r.csv --waypoints r.csv", "two exports"),
         ("rollout track.topo -o notes.csv", "not an earlier export"),
         ("rollout track.topo --start -9000,3", "--latlon"),
         ("rollout track.topo --start nan,0", "NaN"),

@@ -66,3 +66,12 @@ def test_an_open_path_runs_from_end_to_end(tmp_path):
     rows = np.loadtxt(tmp_path / "line.csv", delimiter=";")
     assert rows[[0, -1], 1] == pytest.approx([0, -90], abs=2)
     assert np.median(rows[:, 3:], axis=0) == pytest.approx([np.pi / 2, 0, 3, 0], abs=0.02)
+
+
+def test_a_centre_line_replaces_an_export_but_not_a_tracks_own_file(lap, tmp_path):
+    write_centerline(lap, tmp_path / "ours.csv"), write_centerline(lap, tmp_path / "ours.csv")
+    survey = "# x_m,y_m,w_tr_right_m,w_tr_left_m\n" + "-0.320123,1.087714,5.739,5.932\n" * 9
+    (tmp_path / "track.csv").write_text(survey)
+    with pytest.raises(tm.WriteError, match="is not an earlier export"):
+        write_centerline(lap, tmp_path / "track.csv")
+    assert (tmp_path / "track.csv").read_text() == survey

@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 import topo_motion as tm
+from topo_motion.export.scene import axis_names
 from topo_motion.model.evaluation import evaluate
+from topo_motion.recordings.geodesy import Placement
 from topo_motion.recordings.simulation import simulate_drive
 
 LAP = 2 * np.pi * 100 / 20
@@ -145,3 +147,17 @@ def test_each_vehicle_is_scored_on_its_own_track(ring):
     ids = np.arange(len(t)) % 2
     result = evaluate(ring, replace(round_a_circle(t, t / LAP + ids / 2), ids=ids))
     assert result.coverage == 1 and result.lap_times == pytest.approx([LAP] * 2, abs=0.05)
+
+
+def test_a_recording_is_taken_as_in_learning_and_its_notes_are_shown():
+    laps = replace(tm.simulate_laps("oval", 3), frame_id="odom", notes=("the bag is cut short",))
+    result = evaluate(tm.learn(laps, frame="map"), laps)
+    assert result.coverage > 0.99 and "Note       the bag is cut short" in result.describe()
+
+
+def test_a_robots_own_map_is_not_said_to_face_east():
+    placement = Placement(np.pi / 2, 0.0, 0.0)
+    on_earth = tm.Projection("enu", (59, 18), placement)
+    laps = replace(tm.simulate_laps("oval", 3), frame_id="map", projection=on_earth)
+    assert "metres in map, which lies at 59.0" in tm.learn(laps).describe()
+    assert axis_names(on_earth) == ("x (m)", "y (m)")

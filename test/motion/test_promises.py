@@ -206,6 +206,15 @@ def test_logs_that_overlap_count_their_common_driving_once():
     assert np.array_equal(twice.states, back.states) and np.array_equal(twice.pieces, back.pieces)
 
 
+@pytest.mark.parametrize("standing", [0, 50])
+def test_logs_that_all_start_at_the_origin_at_time_zero_lose_nothing(standing):
+    t = np.arange(600) / 10
+    along = np.maximum(t - t[standing], 0)[:, None]
+    logs = [tm.Recording.from_arrays(t, along * way) for way in ([1, 0], [0, 1], [-1, 0], [0, -1])]
+    model = tm.learn(logs)
+    assert model.betti == (1, 0) and all(model.contains(log.positions).all() for log in logs)
+
+
 def test_strays_that_meet_each_other_leave_no_island():
     hall, meeting = [(0, 0), (40, 0), (40, 30), (0, 30)], [(19, 15), (21, 15)]
     ways = [

@@ -249,3 +249,13 @@ def test_empty_requests(model):
 def test_bad_requests_are_refused(model, options):
     with pytest.raises(tm.InputError):
         model.rollout(**{"starts": [100, 0], "duration": 1.0, **options})
+
+
+def test_braking_that_would_take_all_memory_is_refused(model):
+    with pytest.raises(tm.LimitError, match="check the velocities and max_acceleration"):
+        model.rollout(model.centres[0], 1.0, max_acceleration=1e-4, most_points=1000)
+
+
+def test_what_is_avoided_must_be_a_region(model):
+    with pytest.raises(tm.InputError, match="not a list"):
+        model.occupancy_grid(avoid=[tm.Forbidden.discs([[0, 0]], 1.0)])

@@ -262,3 +262,13 @@ def test_bad_tables_get_one_line_with_the_cause(load, text, message):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(ReadError, match=r"absent\.csv: No such file"):
         read(tmp_path / "absent.csv")
+
+
+def test_seconds_with_long_gaps_are_not_taken_for_hhmmss(load):
+    t = np.r_[0:50:0.5, 105:155:0.5, 210:255:0.5]
+    assert np.ptp(load("t,x,y\n" + lines(t, 2 * t, t)).t) == 254.5
+
+
+def test_a_fix_type_of_one_among_higher_ones_is_no_fix(load):
+    kinds = np.where(T < 0.5, 1, 3)
+    assert len(load("t,lat,lon,fix_type\n" + lines(T, *DEGREES.T, kinds))) == 35

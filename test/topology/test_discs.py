@@ -59,3 +59,11 @@ def test_growing_some_discs_gives_what_starting_afresh_does(make, seed):
         for ours, theirs in zip(disc_bars(discs, 2.0), disc_bars(fresh, 2.0), strict=True):
             ours, theirs = (np.sort(b[b[:, 1] - b[:, 0] > 1e-6], axis=0) for b in (ours, theirs))
             assert np.allclose(ours, theirs)
+
+
+def test_discs_can_grow_where_nearly_all_are_hidden():
+    points = np.random.default_rng(0).uniform(0, 10, (5000, 2))
+    radii = np.where(np.arange(5000) % 50, 0.1, 3.0)
+    larger = radii + (np.arange(5000) == 0)
+    grown, fresh = Discs(points, radii).grown(larger), Discs(points, larger)
+    assert np.allclose(np.sort(grown.merges), np.sort(fresh.merges))

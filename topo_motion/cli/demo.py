@@ -17,6 +17,7 @@ from topo_motion.cli.learn import learn_and_save
 from topo_motion.export.picture import plot_model
 from topo_motion.export.report import write_report
 from topo_motion.export.sheet import save_picture
+from topo_motion.model.description import as_columns
 from topo_motion.recordings.bag_writing import write_bag
 from topo_motion.recordings.recording import Recording
 from topo_motion.recordings.simulation import DATUM, simulate_drive
@@ -44,7 +45,7 @@ def run(given: Namespace) -> None:
     model = learn_and_save([str(bag)], {}, str(model_path))
     save_picture(plot_model(model, demo.title), picture)
     write_report(model, page, demo.title)
-    print(f"{'Drew':<10} {picture}, and {page} for a browser\n", flush=True)
+    print(as_columns({"Drew": f"{picture}, and {page} for a browser"}), end="\n\n", flush=True)
     if given.no_node:
         return
     if find_spec("rclpy") is None:

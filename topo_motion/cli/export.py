@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from pathlib import Path
 
 from topo_motion.errors import InputError
 from topo_motion.export.nav2 import write_nav2
@@ -19,6 +20,11 @@ def run(given: Namespace) -> None:
             "nothing to export; name --nav2, --route-graph, --geojson, --centerline, --raceline "
             "or --waypoints"
         )
+    files = [
+        Path(path).resolve() for path in (*lap_files, given.geojson, given.route_graph) if path
+    ]
+    if len(set(files)) < len(files):
+        raise InputError("one file is named for two exports; give each its own")
     for option in ("resolution", "margin", "robot_radius", "max_speed"):
         is_used = given.nav2 or (given.route_graph and option == "max_speed")
         if not is_used and getattr(given, option) is not None:

@@ -14,6 +14,7 @@ from topo_motion.cli.arguments import options_in
 from topo_motion.cli.progress import progress_bar
 from topo_motion.errors import InputError
 from topo_motion.export.outputs import check_replaceable
+from topo_motion.model.description import as_columns
 from topo_motion.model.learning import learn
 from topo_motion.model.motion_model import MotionModel
 
@@ -35,7 +36,7 @@ def learn_and_save(
     with _executor(scheduler) as executor, progress_bar() as progress:
         model = learn(inputs, executor=executor, progress=progress, **options)
     model.save(output)
-    print(model.describe(), f"{'Saved':<10} {output}", sep="\n")
+    print(model.describe(), as_columns({"Saved": output}), sep="\n")
     return model
 
 

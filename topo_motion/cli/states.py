@@ -10,10 +10,8 @@ import numpy as np
 from topo_motion.arrays import Array, as_points
 from topo_motion.errors import InputError
 from topo_motion.model.motion_model import MotionModel
-from topo_motion.recordings.geodesy import moved
 
 _MAX_PATHS = 1_000_000
-_INSTANT = 0.01  # seconds; a velocity is projected as the step that it makes in this time
 
 
 class States(NamedTuple):
@@ -34,10 +32,9 @@ def start_states(model: MotionModel, given: Namespace, count: int) -> States:
     v = headings = None
     if given.velocity:
         v = _vectors(model, given.velocity, "--velocity") + np.zeros_like(x)
-        if given.latlon:
+        if given.latlon and model.projection:
             lat, lon = np.array(given.start).T[:2]
-            ahead = model.to_local(*moved(lat, lon, _INSTANT * v[:, :2]))
-            v[:, :2] = (ahead - x[:, :2]) / _INSTANT
+            v[:, :2] = model.projection.local_velocities(lat, lon, v[:, :2])
     if given.heading:
         headings = directions_of(model, given.heading, "--heading") + np.zeros_like(x)
     v, headings = (None if each is None else each.repeat(count, axis=0) for each in (v, headings))

@@ -37,7 +37,7 @@ COSTMAP_RESOLUTION = 0.05  # metres: Nav2's default, so finer cells tell a costm
 # plans through a border that is thinner than its own cells.
 _BORDER = 1.0
 _NARROW_LANE = 1.0  # metres; few robots fit in less, with their costmap's inflation
-_SLOW_QUANTILE = 0.05  # of the distance was driven below the limit that holds off the support
+_SLOW_QUANTILE = 0.05  # of the speeds, by distance driven; it is the limit outside the support
 # No limit is below this many m/s or, if that is less, this share of the highest limit. So a
 # robot can leave a place where it only ever stood, and come back after straying.
 _CREEP_SPEED, _CREEP_SHARE = 0.35, 0.25
@@ -84,13 +84,13 @@ def speed_limits(model: MotionModel, grid: Grid, max_speed: float | None) -> tup
     speeds[speeds == 0] = mixture.conditional_mean(samples[:, :2])[nearest, 0]
     fastest = float(speeds.max(initial=0) or driven.max())
     top = fastest if max_speed is None else positive(max_speed, "max_speed")
-    returning = weighted_quantile(driven, distances, _SLOW_QUANTILE)
+    off_support = weighted_quantile(driven, distances, _SLOW_QUANTILE)
     creep = min(_CREEP_SPEED, _CREEP_SHARE * min(top, fastest))
 
     def percent(speed: Array | float) -> Array:
         return np.clip(np.rint(100 * np.maximum(speed, creep) / top), 1, 100)  # 0 is no limit
 
-    data = np.full_like(grid.data, percent(returning))
+    data = np.full_like(grid.data, percent(off_support))
     data[free] = percent(speeds)
     return replace(grid, data=data), top
 

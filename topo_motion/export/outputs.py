@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import BinaryIO
@@ -11,10 +12,11 @@ from topo_motion.errors import WriteError
 from topo_motion.files import PathLike, atomic_write
 
 MARK = "Written by topo_motion"
+Mark = str | re.Pattern[bytes]  # words anywhere near an end of the file, or how it starts
 _ENDS = 1 << 16  # bytes searched at each end of a file; a PDF has its metadata last
 
 
-def check_replaceable(path: PathLike, mark: str = MARK, kind: str = "an earlier export") -> None:
+def check_replaceable(path: PathLike, mark: Mark = MARK, kind: str = "an earlier export") -> None:
     """Refuse, before the work is done, to replace a file whose content lacks `mark`."""
     file = Path(path).expanduser().absolute()
     try:
@@ -31,11 +33,11 @@ def check_replaceable(path: PathLike, mark: str = MARK, kind: str = "an earlier 
             ends += stream.read()
     except OSError as error:
         raise WriteError(f"cannot write {path}: {error.strerror}; choose another place") from error
-    if ends and mark.encode() not in ends:
+    if ends and not (mark.encode() in ends if isinstance(mark, str) else mark.match(ends)):
         raise WriteError(f"{path} exists and is not {kind}; remove it, or name another place")
 
 
-def exporting(path: PathLike, mark: str = MARK) -> AbstractContextManager[BinaryIO]:
+def exporting(path: PathLike, mark: Mark = MARK) -> AbstractContextManager[BinaryIO]:
     """An atomic write of content that holds `mark`, so that a later export may replace it."""
     check_replaceable(path, mark)
     return atomic_write(path)

@@ -60,7 +60,7 @@ def plot_model(model: MotionModel, title: str = "") -> Figure:
         if number <= _MAX_DOUBTS:
             sheet.panels["map"].annotate(str(number), place, (0, 16), **_PIN)
     keys = [_key_of(layer, sheet) for layer in scene.layers]
-    sheet.finish_map(keys, "speed (m/s)", bool(model.projection))
+    sheet.finish_map(keys, "speed (m/s)", model.projection)
     sheet.draw_barcode(model.barcode, model)
     return sheet.figure
 
@@ -86,7 +86,7 @@ def plot_recordings(recordings: list[Recording], title: str = "", remark: str = 
         key("driving", sheet.colours.get_cmap()(0.5), linestyle="-"),
         key("dropped by cleaning", COLOURS["trimmed"], marker="."),
     ]
-    sheet.finish_map(keys, "minutes of driving", bool(recordings[0].projection))
+    sheet.finish_map(keys, "minutes of driving", recordings[0].projection)
     if len(steps):
         spread = fixes[one_in_each_cell(fixes, sheet.sides[0] / _BARCODE_CELLS)]
         sheet.draw_barcode(barcode(spread, "balls"))

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 
-from topo_motion.arrays import Array, lengths
+from topo_motion.arrays import Array, distance_along, lengths
 from topo_motion.errors import InputError
 from topo_motion.export.outputs import MARK, exporting
 from topo_motion.files import PathLike
 from topo_motion.planning.laps import Lap
 
 _CENTERLINE = "x_m,y_m,w_tr_right_m,w_tr_left_m"
+# Readers allow no comment but the header, which a track's own file has too. Its digits differ.
+_OWN_CENTERLINE = re.compile(rb"# %b\n(-?\d+\.\d{7}[,\n]){12}" % _CENTERLINE.encode())
 _RACELINE = "s_m; x_m; y_m; psi_rad; kappa_radpm; vx_mps; ax_mps2"
 _SMOOTHING = 2.0  # rows over which curvature and acceleration are averaged
 
@@ -19,7 +23,7 @@ def write_centerline(lap: Lap, path: PathLike) -> None:
     """The line with the widths to its right and left. The first point is not repeated."""
     _, table = _evenly(lap)
     rows = table[: -1 if lap.closed else None, [0, 1, 3, 4]]
-    with exporting(path, _CENTERLINE) as stream:  # readers take the first line for the header
+    with exporting(path, _OWN_CENTERLINE) as stream:
         np.savetxt(stream, rows, "%.7f", ",", header=_CENTERLINE)
 
 
@@ -55,7 +59,7 @@ def _evenly(lap: Lap) -> tuple[Array, Array]:
         [lap.positions[:, :2], lengths(lap.velocities[:, :2]), lap.right, lap.left]
     )
     table = np.vstack([table, table[:1]]) if lap.closed else table
-    along = np.r_[0, np.cumsum(lengths(np.diff(table[:, :2], axis=0)))]
+    along = distance_along(table[:, :2])
     along, distinct = np.unique(along, return_index=True)
     s, table = np.linspace(0, along[-1], len(along)), table[distinct]
     line = CubicSpline(along, table[:, :2], bc_type="periodic" if lap.closed else "natural")

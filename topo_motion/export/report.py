@@ -25,20 +25,19 @@ from topo_motion.export.scene import (
     radius_label,
 )
 from topo_motion.files import PathLike
-from topo_motion.model.description import drops_in_words, in_words
+from topo_motion.model.description import drops_in_words, labelled
 from topo_motion.model.motion_model import MotionModel
 
 _SCRIPTS = ("report_chart.js", "report_map.js", "report_barcode.js")
 _OPEN_DOUBTS = 3  # that fit on a phone's first screen; the rest are folded away
-_NAME_WIDTH = 11  # characters of the first column of `describe`
 
 
 def write_report(model: MotionModel, path: PathLike, title: str = "Motion model") -> None:
     """How far to trust the model, its map, why that radius, and what was read."""
     scene, facts, assets = Scene.of(model), model.info(), files("topo_motion.export")
     data = chart_data(scene)
-    lines = in_words(facts | {"doubts": []}).splitlines()  # the doubts are at the top already
-    summary = [(line[:_NAME_WIDTH], line[_NAME_WIDTH:]) for line in lines]
+    lines = labelled(facts | {"doubts": []})  # the doubts are at the top already
+    summary = [(label, text) for label, text in lines.items() if text]
     trusted = facts["held_out_coverage"] is not None and not facts["doubts"]
     page = Template((assets / "report.html").read_text("utf-8")).substitute(
         mark=f"{MARK} {__version__}",
@@ -49,7 +48,7 @@ def write_report(model: MotionModel, path: PathLike, title: str = "Motion model"
         evidence=_definitions(_evidence(facts)),
         doubts=_doubts(facts["doubts"], data["origin"]),
         layers=_map_legend(scene),
-        axes=" and ".join(axis_names(bool(model.projection))),
+        axes=" and ".join(axis_names(model.projection)),
         reason=escape(model.reason),
         bars=_barcode_legend(model, data["bars"]),
         betti=model.betti,
@@ -102,7 +101,7 @@ def _doubts(doubts: list[dict[str, Any]], origin: list[float]) -> str:
 
 
 def _definitions(rows: Iterable[tuple[str, str]]) -> str:
-    return "\n".join(f"<dt>{escape(a.strip())}</dt><dd>{escape(b)}</dd>" for a, b in rows)
+    return "\n".join(f"<dt>{escape(a)}</dt><dd>{escape(b)}</dd>" for a, b in rows)
 
 
 def _map_legend(scene: Scene) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from topo_motion.arrays import Array, lengths, metres, positive
+from topo_motion.arrays import Array, distance_along, lengths, metres, positive
 from topo_motion.errors import InputError, LimitError
 from topo_motion.export.geojson import collection, feature, lanes_to_geojson, write_json
 from topo_motion.export.outputs import check_replaceable
@@ -111,7 +111,7 @@ def _corners(model: MotionModel, lanes: tuple[Edge, ...]) -> list[Array]:
     counts = np.array([len(lane.points) for lane in lanes])
     stops = np.cumsum(counts)
     room = np.clip(model.edge_distance(points), np.finfo(float).eps, model.bandwidth)
-    along = np.r_[0, np.cumsum(lengths(np.diff(points, axis=0)))]
+    along = distance_along(points)
 
     kept = np.zeros(len(points), bool)
     for lane, first, last in zip(lanes, stops - counts, stops - 1, strict=True):

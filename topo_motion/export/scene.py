@@ -12,6 +12,7 @@ from topo_motion.arrays import Array, lengths, metres, shape_in_words, weighted_
 from topo_motion.export.forbidden_rings import forbidden_rings
 from topo_motion.model.motion_model import MotionModel
 from topo_motion.planning.graph import Edge
+from topo_motion.recordings.geodesy import Projection
 from topo_motion.topology.intervals import Barcode
 
 COLOURS = {
@@ -194,5 +195,6 @@ def radius_label(model: MotionModel) -> str:
     return f"radius used, {metres(model.bandwidth)}"
 
 
-def axis_names(on_earth: bool) -> tuple[str, str]:
+def axis_names(projection: Projection | None) -> tuple[str, str]:
+    on_earth = projection and not projection.placement  # a robot's own map may face any way
     return ("x (m east)", "y (m north)") if on_earth else ("x (m)", "y (m)")

@@ -27,6 +27,7 @@ from topo_motion.export.scene import (
 )
 from topo_motion.files import PathLike
 from topo_motion.model.motion_model import MotionModel
+from topo_motion.recordings.geodesy import Projection
 from topo_motion.topology.intervals import Barcode
 
 _MARK_FIELDS = {"png": "Software", "svg": "Creator", "pdf": "Creator"}
@@ -70,7 +71,7 @@ class Sheet:
         self.centre = (points.min(axis=0) + points.max(axis=0)) / 2
         self.sides = shape * (_MAP_PADDING * (np.ptp(points, axis=0) / shape).max() or 1.0)
 
-    def finish_map(self, keys: list, unit: str, on_earth: bool) -> None:
+    def finish_map(self, keys: list, unit: str, projection: Projection | None) -> None:
         axes = self.panels["map"]
         _look_at(axes, self.centre, self.sides)
         axes.ticklabel_format(style="plain", useOffset=False)
@@ -78,7 +79,7 @@ class Sheet:
         axes.locator_params(nbins=_MAX_TICKS)
         for label in axes.get_yticklabels():
             label.set_verticalalignment("center")
-        axes.set(**dict(zip(("xlabel", "ylabel"), axis_names(on_earth), strict=True)))
+        axes.set(**dict(zip(("xlabel", "ylabel"), axis_names(projection), strict=True)))
         _legend(axes, keys)
         self.figure.colorbar(self.colours, cax=axes.inset_axes([1.015, 0, 0.022, 1]), label=unit)
 

@@ -11,7 +11,7 @@ from topo_motion.model.motion_model import MotionModel
 from topo_motion.planning.paths import Paths, Status
 
 CSV_MARK = "path,status,t,x,"
-DEGREE_DECIMALS = 5  # more than a metre takes, as a degree is about 100 km
+DEGREE_DECIMALS = 5  # beyond those for metres, as a degree is about 100 km
 _CANDIDATES = 400  # starts, drawn by distance driven, among which the far-apart ones are chosen
 _ROWS_AT_ONCE = 20_000  # of a table; it bounds the text held in memory
 

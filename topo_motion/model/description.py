@@ -9,6 +9,7 @@ import numpy as np
 from topo_motion.arrays import bounding_box, distance_in_words, shape_in_words
 from topo_motion.motion.storage import Stored, finite_or_none
 
+_LABEL_WIDTH = 11  # characters
 _LISTED_SOURCES = 3
 
 
@@ -43,6 +44,11 @@ def info(model: Stored) -> dict[str, Any]:
 
 
 def in_words(facts: dict[str, Any]) -> str:
+    return as_columns(labelled(facts))
+
+
+def labelled(facts: dict[str, Any]) -> dict[str, Any]:
+    """The text under each label; it is false where there is nothing to say."""
     sources, driven = facts["sources"], distance_in_words(facts["distance"])
     speed, trimmed, held = (
         facts["typical_speed"],
@@ -50,7 +56,7 @@ def in_words(facts: dict[str, Any]) -> str:
         facts["held_out_coverage"],
     )
     others = " and others" if len(sources) > _LISTED_SOURCES else ""
-    lines = {
+    return {
         "Read": ", ".join(sources[:_LISTED_SOURCES]) + others,
         "Note": "; ".join(facts["notes"]),
         "Used": f"{facts['fixes']:,} fixes over {driven}, typically at {speed:.3g} m/s",
@@ -61,10 +67,9 @@ def in_words(facts: dict[str, Any]) -> str:
         "Bandwidth": facts["reason"],
         "Coverage": held is not None
         and f"{np.floor(1e3 * held) / 1e3:.1%} of a pass lies in what the other passes cover",
-        "Doubts": f"\n{'':<11}".join(map(_doubt, facts["doubts"])),
+        "Doubts": "\n".join(map(_doubt, facts["doubts"])),
         "Frame": _frame(facts),
     }
-    return as_columns(lines)
 
 
 def _doubt(doubt: dict[str, Any]) -> str:
@@ -74,7 +79,8 @@ def _doubt(doubt: dict[str, Any]) -> str:
 
 def as_columns(lines: dict[str, Any]) -> str:
     """Each name with its text beside it; a line with no text is left out."""
-    return "\n".join(f"{name:<10} {text}" for name, text in lines.items() if text)
+    rows = (f"{name:<{_LABEL_WIDTH}}{text}" for name, text in lines.items() if text)
+    return "\n".join(row.replace("\n", "\n" + " " * _LABEL_WIDTH) for row in rows)
 
 
 def drops_in_words(dropped: dict[str, int]) -> str:
@@ -84,5 +90,8 @@ def drops_in_words(dropped: dict[str, int]) -> str:
 def _frame(facts: dict[str, Any]) -> str:
     if projection := facts["projection"]:
         lat, lon = projection["datum"][:2]
+        if "placement" in projection:
+            own = facts["frame_id"] or "the robot's frame"
+            return f"{facts['dimension']}-D, metres in {own}, which lies at {lat:.7f}, {lon:.7f}"
         return f"{facts['dimension']}-D, {projection['crs']} with its datum at {lat:.7f}, {lon:.7f}"
     return f"{facts['dimension']}-D, metres in {facts['frame_id'] or 'the frame of the log'}"

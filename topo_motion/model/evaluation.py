@@ -14,6 +14,7 @@ from topo_motion.arrays import (
     bounds_of,
     directions,
     distance_in_words,
+    dots,
     kd_tree,
     lengths,
     metres,
@@ -22,6 +23,7 @@ from topo_motion.errors import InputError
 from topo_motion.files import PathLike
 from topo_motion.model.description import as_columns, drops_in_words
 from topo_motion.model.motion_model import MotionModel
+from topo_motion.model.sources import as_recording
 from topo_motion.motion.doubts import constant_shift, shift_in_words
 from topo_motion.motion.summary import in_frame
 from topo_motion.planning.laps import Lap
@@ -89,6 +91,7 @@ class Evaluation:
     shift: (
         tuple[float, ...] | None
     )  # metres by which it sits beside the lanes all along, if it does
+    notes: tuple[str, ...]  # on how the log was read
 
     def info(self) -> dict[str, Any]:
         """JSON-ready."""
@@ -99,6 +102,7 @@ class Evaluation:
         error = self.velocity_error
         lines = {
             "Read": self.source,
+            "Note": "; ".join(self.notes),
             "Used": f"{self.fixes:,} fixes over {distance_in_words(self.distance)}",
             "Dropped": drops_in_words(self.dropped),
             "Coverage": f"{np.floor(self.coverage * 1e4) / 1e4:.2%} of them are in the support",
@@ -135,6 +139,7 @@ def evaluate(model: MotionModel, recording: Recording | PathLike) -> Evaluation:
     """Score `recording`, cleaned as for learning. A path is read with the model's settings."""
     if not isinstance(recording, Recording):
         recording = read_for(model, recording)
+    recording = as_recording(recording, model.settings)
     track = _end_to_end(clean_all(_in_frame_of(model, recording).by_vehicle()))
     if not len(track.t):
         raise InputError(f"{recording.source} holds no driving; use one in which the vehicle moves")
@@ -154,6 +159,7 @@ def evaluate(model: MotionModel, recording: Recording | PathLike) -> Evaluation:
         _episodes(model, track, model.against_flow(x, v)),
         _prediction_error(model, track, inside),
         _shift(model, track),
+        track.notes,
     )
 
 
@@ -218,7 +224,8 @@ def _prediction_error(model: MotionModel, track: Track, inside: Array) -> Predic
 
 def _shift(model: MotionModel, track: Track) -> tuple[float, ...] | None:
     """Match fixes to the nearest lane that heads their way, move them all, and match again."""
-    lines = [edge.points for edge in model.route_graph().edges]
+    if not (lines := [edge.points for edge in model.route_graph().edges]):
+        return None
     points = np.vstack([line[:-1] for line in lines])
     ways = directions(np.vstack([np.diff(line, axis=0) for line in lines]))
     some = np.flatnonzero(track.velocities.any(axis=1))[:: 1 + len(track.t) // _SHIFT_FIXES]
@@ -259,7 +266,7 @@ def _lap_times(lap: Lap, track: Track) -> tuple[float, ...]:
     on_lap = np.isfinite(distance)
     t, nearest = track.t[on_lap], nearest[on_lap]
     offsets, flow = track.positions[on_lap] - lap.positions[nearest], lap.velocities[nearest]
-    ahead = np.einsum("ij,ij->i", offsets, flow) / np.einsum("ij,ij->i", flow, flow)
+    ahead = dots(offsets, flow) / dots(flow, flow)
     progress = np.unwrap((lap.t[nearest] + ahead) / lap.duration, period=1)
 
     waits = np.diff(t) / lap.duration
@@ -315,4 +322,4 @@ def _listed(episodes: tuple[Episode, ...], badness: str) -> str:
         when = f"{episode.start:.1f} to {episode.end:.1f} s"
         far = distance_in_words(episode.distance)
         lines.append(f"{when}, for {far}{depth}, at {place}{degrees}")
-    return f"\n{'':<13}".join(lines)
+    return "\n  ".join(lines)

@@ -108,7 +108,7 @@ def _in_frame_of(summary: Summary, model: MotionModel) -> Forbidden:
     assert regions is not None
     if old is None or new is None or old == new:
         return regions
-    ends = old.carried(regions.segments.reshape(-1, regions.segments.shape[2]), new)
+    ends = old.transform_to(regions.segments.reshape(-1, regions.segments.shape[2]), new)
     return replace(regions, segments=ends.reshape(regions.segments.shape))
 
 

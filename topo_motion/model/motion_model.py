@@ -23,7 +23,7 @@ from topo_motion.motion.summary import Summary
 from topo_motion.motion.support import Support
 from topo_motion.planning.graph import RouteGraph
 from topo_motion.planning.laps import Lap, typical_lap
-from topo_motion.planning.members import Habits
+from topo_motion.planning.members import Parameters
 from topo_motion.planning.paths import Branches, Paths
 from topo_motion.planning.planner import Planner
 from topo_motion.planning.prediction import Query
@@ -67,12 +67,12 @@ class MotionModel:
         self.trimmed = fit.trimmed
         self._field = Field(fit.centres, settings.kernel, self.bandwidth / self.velocity_scale)
         self.weights = self._field.weights
-        self._habits: Habits | None = None
+        self._parameters: Parameters | None = None
 
     def __reduce__(self) -> tuple:
-        """Of all that is derived, only the habits go along: they are small, and slow to learn."""
-        habits = self._planner.habits if "_planner" in vars(self) else self._habits
-        return MotionModel, tuple(self._stored), {"_habits": habits}
+        """What is stored, and the parameters of prediction, which are slow to fit again."""
+        parameters = self._planner.parameters if "_planner" in vars(self) else self._parameters
+        return MotionModel, tuple(self._stored), {"_parameters": parameters}
 
     def __repr__(self) -> str:
         return f"<MotionModel with Betti numbers {self.betti}, bandwidth {self.bandwidth:.3g} m>"
@@ -91,14 +91,14 @@ class MotionModel:
         x = self._points(x)
         if velocities is None:
             return self._field.density(x)
-        return self._field.joint_density(x, self._beside(x, velocities, "velocities"))
+        return self._field.joint_density(x, self._broadcast_rows(x, velocities, "velocities"))
 
     def velocity(self, x: ArrayLike, headings: ArrayLike | None = None) -> Array:
         """E(V|P), (m, k), zero outside. With `headings`, the mean of the branch most like each."""
         x = self._points(x)
         if headings is None:
             return self._field.mean(x)
-        return self._field.branch_mean(x, self._beside(x, headings, "headings"))
+        return self._field.branch_mean(x, self._broadcast_rows(x, headings, "headings"))
 
     def velocity_covariance(self, x: ArrayLike) -> Array:
         """The covariance (m, k, k) of the velocities that were driven there. Zero outside."""
@@ -107,7 +107,7 @@ class MotionModel:
     def against_flow(self, x: ArrayLike, velocities: ArrayLike) -> Array:
         """Whether each velocity opposes every branch at its place. False outside and at rest."""
         x = self._points(x)
-        velocities = self._beside(x, velocities, "velocities")
+        velocities = self._broadcast_rows(x, velocities, "velocities")
         flow = self.velocity(x, headings=velocities)
         opposed = dots(directions(flow), directions(velocities)) < OPPOSED
         return opposed & (lengths(velocities) > _AT_REST * lengths(flow))
@@ -146,8 +146,7 @@ class MotionModel:
         """
         if duration is None and distance is None and goal is None:
             raise InputError("a rollout needs an end; pass a duration, a distance or a goal")
-        if avoid is not None and not isinstance(avoid, Forbidden):
-            raise InputError(f"avoid must be a tm.Forbidden, not a {type(avoid).__name__}")
+        _check_avoid(avoid)
         starts, sign = self._points(starts, "starts"), -1.0 if backward else 1.0
         duration = _amount(duration, "duration", math.inf)
         plain = self.settings.paper and all(
@@ -157,13 +156,15 @@ class MotionModel:
             max_acceleration = positive(max_acceleration, "max_acceleration")
         request = Request(
             starts,
-            None if velocities is None else sign * self._beside(starts, velocities, "velocities"),
-            sign * self._beside(starts, headings, "headings"),
+            None
+            if velocities is None
+            else sign * self._broadcast_rows(starts, velocities, "velocities"),
+            sign * self._broadcast_rows(starts, headings, "headings"),
             fitted_step(positive(dt, "dt"), duration),
             duration,
             _amount(distance, "distance", math.inf),
-            None if goal is None else self._beside(starts, goal, "goal"),
-            sign * self._beside(starts, goal_heading, "goal_heading"),
+            None if goal is None else self._broadcast_rows(starts, goal, "goal"),
+            sign * self._broadcast_rows(starts, goal_heading, "goal_heading"),
             _amount(goal_speed, "goal_speed", math.inf),
             _amount(goal_tolerance, "goal_tolerance", 0.0),
             _amount(start_tolerance, "start_tolerance", self._tolerance),
@@ -228,6 +229,7 @@ class MotionModel:
         avoid: Forbidden | None = None,
     ) -> Grid:
         """0 where a cell's centre is at least `margin` inside the support, otherwise 100."""
+        _check_avoid(avoid)
         # A bandwidth that was not derived may leave holes smaller than any cell.
         derived = self.settings.bandwidth == "auto" and not self.settings.paper
         margin = positive(margin, "margin", or_zero=True)
@@ -281,7 +283,7 @@ class MotionModel:
 
     @cached_property
     def _planner(self) -> Planner:
-        return Planner(self.summary.evidence, self.settings, self._support, self._habits)
+        return Planner(self.summary.evidence, self.settings, self._support, self._parameters)
 
     @cached_property
     def _tolerance(self) -> float:
@@ -297,7 +299,11 @@ class MotionModel:
         most: int,
     ) -> Query:
         x, duration = self._points(x, "positions"), positive(duration, "duration", or_zero=True)
-        states = x, self._beside(x, v, "velocities"), self._beside(x, headings, "headings")
+        states = (
+            x,
+            self._broadcast_rows(x, v, "velocities"),
+            self._broadcast_rows(x, headings, "headings"),
+        )
         return Query(
             *states, duration, fitted_step(positive(dt, "dt"), duration), self._tolerance, most
         )
@@ -305,7 +311,7 @@ class MotionModel:
     def _points(self, x: ArrayLike, name: str = "x") -> Array:
         return as_points(x, name, self.dimension)
 
-    def _beside(self, x: Array, values: ArrayLike | None, name: str) -> Array:
+    def _broadcast_rows(self, x: Array, values: ArrayLike | None, name: str) -> Array:
         """`values`, one row for each of `x`; a single row serves all, and None is zero."""
         if values is None:
             return np.zeros(x.shape)
@@ -334,3 +340,8 @@ def _checked_seed(seed: int | None) -> int | None:
     if seed is not None and not (isinstance(seed, int | np.integer) and seed >= 0):
         raise InputError(f"seed must be a whole number, zero or more, not {seed!r}")
     return seed
+
+
+def _check_avoid(avoid: Any) -> None:
+    if avoid is not None and not isinstance(avoid, Forbidden):
+        raise InputError(f"avoid must be a tm.Forbidden, not a {type(avoid).__name__}")

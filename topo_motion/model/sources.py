@@ -26,7 +26,7 @@ from topo_motion.motion.summary import (
     wanted_projection,
 )
 from topo_motion.recordings.frames import is_odometry
-from topo_motion.recordings.locating import find_logs
+from topo_motion.recordings.locating import bag_files, find_logs
 from topo_motion.recordings.reading import read
 from topo_motion.recordings.recording import Recording
 
@@ -65,6 +65,9 @@ def as_sources(given: Any) -> Sources:
     unique = {s.resolve() if isinstance(s, Path) else id(s): s for s in sources}
     if not unique:
         raise InputError("there is nothing to learn from; pass at least one recording")
+    for path in [key for key in unique if isinstance(key, Path)]:  # as `bag/*` names a bag twice
+        for file in bag_files(path):
+            unique.pop(file.resolve(), None)
     return Sources(unique.values(), (note for part in parts for note in part.notes))
 
 

@@ -16,6 +16,7 @@ _ROUNDING = 1 - 1e-9  # balls shrink by this, so that rounding cannot put a poin
 _POINT = 1e-14  # squared radii; a shorter segment is taken to be this long
 _LEAST_HOP = 1e-9  # of a segment; where the balls gain less, it has left them
 _TRIALS = 40  # places tried on the way from a point outside to one inside
+_INSET = 1 / 40  # of the rest of that way, by which a point is put beyond the edge
 _PART = 2.0  # cells; a longer segment seldom fits in one ball
 _MAX_PARTS = 1e6  # keeps the count an integer; a part that is too long merely fails
 
@@ -39,8 +40,7 @@ class Interior(NamedTuple):
 
 
 @inline
-def apart(a: Array, b: Array, k: int) -> float:
-    """The squared distance."""
+def squared_distance(a: Array, b: Array, k: int) -> float:
     total = 0.0
     for axis in range(k):
         total += (b[axis] - a[axis]) ** 2
@@ -61,7 +61,7 @@ def allows(region: Region, a: Array, b: Array) -> bool:
     """Whether all of the segment from `a` to `b` is in the region: hop from ball to ball."""
     balls, edge, pad = region
     k, share, reached = len(balls.low), 0.0, 0.0
-    span = apart(a, b, k)
+    span = squared_distance(a, b, k)
     while reached <= 1:
         for part in range(slice_count(balls)):
             start, stop = slice_near(balls, part, a, b, share)
@@ -69,7 +69,7 @@ def allows(region: Region, a: Array, b: Array) -> bool:
                 squared = _ROUNDING * balls.radii[i] ** 2
                 along, power = (
                     _along(a, b, balls.points[i], k),
-                    apart(a, balls.points[i], k) - squared,
+                    squared_distance(a, balls.points[i], k) - squared,
                 )
                 if power + share * (share * span - 2 * along) < 0:  # the ball holds this share
                     length = max(span, _POINT * squared)
@@ -90,7 +90,9 @@ def allows(region: Region, a: Array, b: Array) -> bool:
             for i in range(np.uint64(start), np.uint64(stop)):
                 along = _along(a, b, edge.points[i], k)
                 nearest = min(max(along / max(span, _POINT * pad * pad), 0.0), 1.0)
-                distance = apart(a, edge.points[i], k) - nearest * (2 * along - nearest * span)
+                distance = squared_distance(a, edge.points[i], k) - nearest * (
+                    2 * along - nearest * span
+                )
                 if distance < (edge.radii[i] - pad) ** 2:
                     return False
     return True
@@ -108,7 +110,9 @@ def _slot(interior: Interior, a: Array, b: Array, share: float, k: int) -> int:
 @inline
 def is_well_inside(interior: Interior, a: Array, b: Array, k: int) -> bool:
     """Whether each part of the segment lies in its cell's ball. If not, `allows` must decide."""
-    parts = int(min(math.sqrt(apart(a, b, k)) * interior.per_cell / _PART, _MAX_PARTS)) + 1
+    parts = (
+        int(min(math.sqrt(squared_distance(a, b, k)) * interior.per_cell / _PART, _MAX_PARTS)) + 1
+    )
     for part in range(parts):
         slot, start, end = _slot(interior, a, b, (part + 0.5) / parts, k), 0.0, 0.0
         for axis in range(k):
@@ -131,7 +135,7 @@ def fill_slots(interior: Interior, centres: Array, radii: Array, x: Array, best:
                 x[axis] = (cell - 0.5) / interior.per_cell if axis < 3 else centres[i, axis]
             slot, depth = (
                 _slot(interior, x, x, 0.0, k),
-                radii[i] - math.sqrt(apart(x, centres[i], k)),
+                radii[i] - math.sqrt(squared_distance(x, centres[i], k)),
             )
             if depth > best[slot]:
                 best[slot], interior.balls[slot, k] = depth, radii[i] ** 2
@@ -146,7 +150,7 @@ def deepest_ball(balls: Index, x: Array) -> int:
     for part in range(slice_count(balls)):
         start, stop = slice_near(balls, part, x, x, 0.0)
         for i in range(np.int64(start), np.int64(stop)):
-            squared = apart(x, balls.points[i], len(balls.low)) * balls.scales[i]
+            squared = squared_distance(x, balls.points[i], len(balls.low)) * balls.scales[i]
             if squared < least:
                 deepest, least = i, squared
     return deepest
@@ -160,7 +164,7 @@ def lead_in(region: Region, x: Array, targets: Array, inside: Array, fits: Array
         for trial in range(_TRIALS + 2):
             share = (low + high) / 2
             if trial >= _TRIALS:  # not on the very edge, where no path can start; or the target
-                share = high + (1 - high) / _TRIALS if trial == _TRIALS else 1.0
+                share = high + (1 - high) * _INSET if trial == _TRIALS else 1.0
             for axis in range(len(point)):
                 point[axis] = targets[i, axis] + (1 - share) * (x[i, axis] - targets[i, axis])
             fits[i] = allows(region, point, point)

@@ -1,6 +1,6 @@
 """What was driven: short pieces of cleaned track, which no inference ever changes.
 
-Each piece has a priority, a hash of its first fix, by which busy places are thinned.
+Each piece has a priority, a hash of its fixes, by which busy places are thinned.
 """
 
 from __future__ import annotations
@@ -85,10 +85,8 @@ class Evidence:
         counts = rank[lasts] - rank[firsts] + 1
         piece, place = ragged_range(counts)
         rows = rows[rank[firsts][piece] + place]
-        raw = np.concatenate(
-            [r.take(k.rows, axis=0) for r, k in zip(recorded, tracks, strict=True)]
-        )
-        priority = (hashed(t[firsts], *raw[firsts].T) >> np.uint64(11)) / 2.0**53
+        raw = [each.take(k.rows, axis=0) for each, k in zip(recorded, tracks, strict=True)]
+        priority = priorities(t, np.concatenate(raw), firsts, lasts)
         track = np.searchsorted(np.cumsum(sizes), firsts, "right")
         quality = np.array([(k.scatter, k.jitter, k.tick) for k in tracks])[track]
         pieces = np.column_stack(
@@ -102,9 +100,9 @@ class Evidence:
         whole = cls(np.vstack([p.states for p in parts]), np.vstack([p.pieces for p in parts]))
         if not len(whole):
             return whole
-        # Of two pieces that start alike, the longer holds the other.
+        # Two cleanings of one piece may differ, and the order of the parts must not choose.
         lasts = whole.states[whole._bounds[1:] - 1]
-        order = np.lexsort([whole.pieces[:, LOG], *lasts.T[::-1] * -1, whole.pieces[:, PRIORITY]])
+        order = np.lexsort([whole.pieces[:, LOG], *lasts.T, whole.pieces[:, PRIORITY]])
         order = order[bounds_of(whole.pieces[order, PRIORITY])[:-1]]
         if forget_after is not None:
             order = order[lasts[order, 0] >= lasts[:, 0].max() - forget_after * DAY]
@@ -130,12 +128,12 @@ class Evidence:
         """How many passes each piece stands for; zero if it is among the first of no place."""
         if forget_after not in self._weights:
             own = np.repeat(np.arange(len(self)), np.diff(self._bounds))
-            pieces, priorities = (
+            pieces, ranks = (
                 Passes(*self._columns(self.states), own, own),
                 self.pieces[:, PRIORITY],
             )
             span = forget_after and forget_after * DAY
-            self._weights[forget_after] = sampling_weights(pieces, priorities.copy(), span)
+            self._weights[forget_after] = sampling_weights(pieces, ranks.copy(), span)
         return self._weights[forget_after]
 
     @cached_property
@@ -171,6 +169,12 @@ class Evidence:
     @cached_property
     def _weights(self) -> dict[float | None, Array]:
         return {}
+
+
+def priorities(t: Array, positions: Array, firsts: Array, lasts: Array) -> Array:
+    """From 0 to 1, a hash of all the fixes of each piece: many logs start with the same one."""
+    sums = np.cumsum(hashes := hashed(t, *positions.T))
+    return ((sums[lasts] - sums[firsts] + hashes[firsts]) >> np.uint64(11)) / 2.0**53
 
 
 @loop

@@ -81,7 +81,7 @@ def _fits(
 def _fit(
     surveyed: Survey,
     departures: Departures,
-    boldness: float,
+    chance_scale: float,
     summary: Summary,
     settings: Settings,
     forbidden: Forbidden | None,
@@ -111,7 +111,7 @@ def _fit(
         shape = shape_of(centres.positions, np.minimum(typical, room), typical)
     else:
         shape = settle_holes(
-            centres.positions, centres.radii, boldness * chance, outlying, room, typical
+            centres.positions, centres.radii, chance_scale * chance, outlying, room, typical
         )
     passes = weighted_quantile(surveyed.passes, driven, 0.5)
     return Fit(

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from topo_motion.arrays import Array, directions, dots, hashed, kd_tree, lengths, weighted_quantile
-from topo_motion.motion.evidence import TICK, Evidence
+from topo_motion.arrays import Array, directions, dots, kd_tree, lengths, weighted_quantile
+from topo_motion.motion.evidence import TICK, Evidence, priorities
 
 # The columns of a cell: two odometer readings, then integrals over time of 1, the speed, its
 # square, the position and the velocity.
@@ -66,11 +66,9 @@ def evidence_of_cells(header: dict[str, Any], arrays: dict[str, Array]) -> Evide
     firsts = np.cumsum(counts) - counts
     waits[firsts[1:] - 1] = _TICK
     t = np.r_[0, np.cumsum(waits)]
-    priorities = (hashed(t[firsts], *x[rows[firsts]].T) >> np.uint64(11)) / 2.0**53
-    pieces = np.column_stack(
-        np.broadcast_arrays(counts, priorities, priorities[0], radius, 0, _TICK)
-    )
-    return Evidence(np.column_stack([t, x[rows], v[rows]]), pieces)
+    own = priorities(t, x[rows], firsts, firsts + counts - 1)
+    pieces = np.column_stack(np.broadcast_arrays(counts, own, own[0], radius, 0, _TICK))
+    return Evidence(np.column_stack([t, x[rows], v[rows]]), pieces).take(np.argsort(own))
 
 
 def _trace_lines(

@@ -8,7 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from topo_motion.arrays import Array, bounding_box, lengths, metres, ragged_range, shape_in_words
+from topo_motion.arrays import (
+    Array,
+    bounding_box,
+    distance_along,
+    metres,
+    ragged_range,
+    shape_in_words,
+)
 from topo_motion.compiled import loop
 from topo_motion.errors import InputError, LimitError
 from topo_motion.motion.support import Support
@@ -18,7 +25,7 @@ from topo_motion.topology.forbidden import Forbidden
 FREE, OCCUPIED = 0, 100
 MAX_GRID_SIDE = 32_767  # cells, as ROS holds a side in 16 bits
 MAX_GRID_CELLS = 400_000_000  # a byte each
-_HANDY_CELLS = 16_000_000  # a default grid is coarsened towards this
+_TARGET_CELLS = 16_000_000  # a default grid is coarsened towards this
 _BORDER = 2  # occupied cells round the support
 HALF_DIAGONAL = 0.7072  # cells, rounded up
 CELLS_PER_RADIUS = 3.0  # by default; two on a large course
@@ -26,6 +33,7 @@ _REFINEMENTS = 4  # halvings of a default resolution that cannot show the shape
 _CRACK = 1.5  # cells; ground outside that is thinner than this may be missed by them
 _TIP = 1e-3  # of the free cells; a larger piece that is cut off calls for finer cells
 _BLOCK = 16  # cells a side that one distance settles, where no region is near
+_SCAN = 256  # cells that are checked at once for any change
 _ROUND = (1.0, 1.25, 2.0, 2.5, 4.0, 5.0, 8.0)
 
 
@@ -45,7 +53,7 @@ class Grid:
     def is_free_along(self, line: Array) -> bool:
         """Whether a polyline (n, 2) within the grid keeps a little clear of every occupied cell."""
         line = (line - self.origin) / self.resolution
-        along = np.r_[0, np.cumsum(lengths(np.diff(line, axis=0)))]
+        along = distance_along(line)
         stations = np.r_[np.arange(0, along[-1], 0.1), along[-1]]
         x, y = (np.interp(stations, along, axis) + np.array([[-0.05], [0.05]]) for axis in line.T)
         return bool((self.data[y.astype(int)[:, None], x.astype(int)] == FREE).all())
@@ -78,8 +86,8 @@ def occupancy_grid(
 def _default_resolutions(support: Support) -> list[float]:
     """Round numbers near a third of the radius or, on a large course, up to half of it."""
     sides = np.ptp(bounding_box(support.centres), axis=0) + 3 * support.radius
-    handy = max(math.sqrt(sides.prod() / _HANDY_CELLS), 2 * sides.max() / MAX_GRID_SIDE)
-    wanted = min(max(support.radius / CELLS_PER_RADIUS, 1.3 * handy), support.radius / 2)
+    coarse = max(math.sqrt(sides.prod() / _TARGET_CELLS), 2 * sides.max() / MAX_GRID_SIDE)
+    wanted = min(max(support.radius / CELLS_PER_RADIUS, 1.3 * coarse), support.radius / 2)
     decade = 10.0 ** math.floor(math.log10(wanted))
     first = float(f"{max(r * decade for r in _ROUND if r * decade <= wanted * 1.001):.3g}")
     return [first / 2**halvings for halvings in range(_REFINEMENTS)]
@@ -191,8 +199,8 @@ def _runs(grid: Grid) -> Array:
 @loop
 def _list_changes(before: Array, after: Array, changes: Array) -> int:
     count = 0
-    for start in range(0, len(after), _BLOCK**2):
-        old, new, differs = before[start : start + _BLOCK**2], after[start:], False
+    for start in range(0, len(after), _SCAN):
+        old, new, differs = before[start : start + _SCAN], after[start:], False
         for i in range(len(old)):  # most of a grid is blank, and this loop is vectorised
             differs |= old[i] != new[i]
         for i in range(len(old) * differs):

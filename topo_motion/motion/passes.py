@@ -70,6 +70,16 @@ class Passes:
     def headings(self) -> Array:
         return directions(self.velocities)
 
+    @property
+    def step_speeds(self) -> Array:
+        """The mean speed of each step."""
+        return self.steps / np.where(self.joined, self.waits, 1)
+
+    @cached_property
+    def clock(self) -> Array:
+        """Seconds before each row, from the first row of all, less those between runs."""
+        return np.cumsum(self.waits) - self.waits
+
     @cached_property
     def moving_clock(self) -> Array:
         """Seconds in motion before each row, from the first row of all."""

@@ -21,7 +21,7 @@ _LEAST_HOLE = 1.5  # resolutions; a shallower hole is never real
 
 
 class Proposal(NamedTuple):
-    """For each probe, but for the last."""
+    """One value for each probe, except `covered`."""
 
     radii: Array
     chance: Array  # the depth of the deepest hole that chance would leave beside it

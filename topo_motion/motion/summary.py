@@ -59,7 +59,7 @@ class Summary:
         new = replace(projection, datum=projection.datum or (old.datum if old else None))
         if old is None or old == new:
             return replace(self, projection=new if new.datum else None)
-        move = partial(old.carried, new=new)
+        move = partial(old.transform_to, new=new)
         spells = (
             replace(spell, position=tuple(move(np.array([spell.position]))[0].tolist()))
             for spell in self.spells

@@ -100,7 +100,7 @@ class Support:
         some = self.centres[one_a_cell(self.centres, self.radii, self.radii)]
         slots, k = 4 << len(some).bit_length(), some.shape[1]
         interior = Interior(np.zeros((slots, k + 1)), 1 / self.radius)
-        depths = self.edge_distance(some) - self.edge_error
+        depths = np.maximum(self.edge_distance(some) - self.edge_error, 0)
         fill_slots(interior, some, depths, np.empty(k), np.full(slots, -np.inf))
         return interior
 

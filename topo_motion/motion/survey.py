@@ -138,7 +138,7 @@ def _place_probes(evidence: Evidence) -> tuple[Passes, Array]:
 
 
 def _pace(passes: Passes) -> Array:
-    speeds = passes.steps / np.where(passes.joined, passes.waits, 1)
+    speeds = passes.step_speeds
     first, stop = passes.window(_PACE_WINDOW)
     return _filled(passes, window_mean(speeds, passes.steps, (first, stop)), 1.0)
 

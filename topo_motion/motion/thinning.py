@@ -1,7 +1,7 @@
 """Which pieces of evidence are kept: the first of each place, which stand for the rest.
 
-A piece that is let go was among the first of no place, so it has no bearing on any other, and the
-order of arrival plays no part.
+A dropped piece has none of the least priorities in any cell that it visits. So dropping it changes
+no other weight, and the order of arrival plays no part.
 """
 
 from __future__ import annotations

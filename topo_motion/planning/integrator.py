@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from topo_motion.arrays import Array
 from topo_motion.compiled import inline, inner, loop
-from topo_motion.motion.confinement import Region, allows, apart, deepest_ball
+from topo_motion.motion.confinement import Region, allows, deepest_ball, squared_distance
 from topo_motion.planning.paths import RUNNING, Status
 
 LONGEST_STEP = 0.1  # seconds; a longer time step is integrated in parts
@@ -57,13 +57,13 @@ def _plan_speeds(lines: Lines, path: int, limit: float, pace: float, profile: Ar
     for i in range(count + 1):
         step = first + min(max(i, 1), count - 1)  # the first and last vertices go straight on
         a, b = lines.points[lines.rows[max(step - 1, first)]], lines.points[lines.rows[step]]
-        length = math.sqrt(apart(a, b, k)) + 1e-300
+        length = math.sqrt(squared_distance(a, b, k)) + 1e-300
         speed = lines.speeds[lines.rows[max(step - 1, first)]] + lines.speeds[lines.rows[step]]
         profile[i, _LENGTH], profile[i, _LIMIT] = length, (pace * speed / 2) ** 2
         for axis in range(k):
             profile[i, _TANGENT + axis] = (b[axis] - a[axis]) / length
     for i in range(count - 1, -1, -1):
-        turn = math.sqrt(apart(profile[i, _TANGENT:], profile[i + 1, _TANGENT:], k))
+        turn = math.sqrt(squared_distance(profile[i, _TANGENT:], profile[i + 1, _TANGENT:], k))
         bend = turn / min(profile[i, _LENGTH], profile[i + 1, _LENGTH]) + 1e-300
         after = min(profile[i + 1, _LIMIT], limit / bend)
         braking = _along(limit, after * bend) * (profile[i, _LENGTH] + profile[i + 1, _LENGTH])
@@ -194,9 +194,9 @@ def integrate(
                 for axis in range(k):
                     new_v[axis] = v[axis] + scale * new_v[axis]
                     new_x[axis] = x[axis] + h * (v[axis] + new_v[axis]) / 2
-                moving = math.sqrt(apart(x, new_x, k))
+                moving = math.sqrt(squared_distance(x, new_x, k))
                 near = max(moving, limit * _ARRIVED**2 / 2)
-                if there and apart(x, new_target, k) <= near * near:
+                if there and squared_distance(x, new_target, k) <= near * near:
                     ending = lines.endings[path]
                     for axis in range(k):
                         new_x[axis] = new_target[axis]
@@ -209,7 +209,7 @@ def integrate(
                 room -= turned * (
                     advance / 2 + max(profile[i + 1, _LENGTH], profile[j, _LENGTH]) / 8
                 )
-                off = max(apart(x, target, k), apart(new_x, new_target, k))
+                off = max(squared_distance(x, target, k), squared_distance(new_x, new_target, k))
                 if not ((room > 0 and off < room * room) or allows(region, x, new_x)):
                     if attempt < len(_ATTEMPTS) - (not strict):
                         break
@@ -233,7 +233,7 @@ def integrate(
                     for axis in range(k):
                         vectors[row, axis] = vectors[_NEW_X + row, axis]
                 if part == parts or ending != RUNNING:
-                    chord = apart(positions[path, step], x, k)
+                    chord = squared_distance(positions[path, step], x, k)
                     cuts = dt > _COARSE and chord < (_FAITHFUL * (driven - written)) ** 2
                     if cuts or (parts > 1 and not allows(region, positions[path, step], x)):
                         return False

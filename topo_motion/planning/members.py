@@ -8,7 +8,7 @@ from typing import NamedTuple
 from topo_motion.arrays import Array
 from topo_motion.compiled import inline, inner
 from topo_motion.density.index import Index, gather
-from topo_motion.motion.confinement import apart
+from topo_motion.motion.confinement import squared_distance
 
 MAX_MEMBERS = 63  # one bit of an integer each
 STEP = 0.25  # seconds between the table's rows, or half the time between fixes if that is more
@@ -26,7 +26,7 @@ TIME, ODOMETER, SPEED, PACE, SPREAD, WEIGHT, AGE, END, POSITION = range(9)
 AT_TIME, AT_WAY, CLOCK, START, LIKENESS, SHARE, RATIO, LEAD, NUMBER, PLACE = range(10)
 
 
-class Habits(NamedTuple):
+class Parameters(NamedTuple):
     """How a vehicle's state bears on its future, with the values that learning starts at."""
 
     place: float = 3.0  # spreads within which a pass counts as being in the same place
@@ -51,7 +51,7 @@ class Work(NamedTuple):
 
 @inner
 def find_members(
-    index: Index, order: Array, table: Array, habits: Habits, work: Work, heading: Array,
+    index: Index, order: Array, table: Array, parameters: Parameters, work: Work, heading: Array,
     left_out: int, most: int, dwelt: float,
 ) -> tuple[int, float]:  # fmt: skip
     """List the `most` passes likest the state in `work`, each where it came nearest.
@@ -64,7 +64,8 @@ def find_members(
     for axis in range(k):
         speed += v[axis] ** 2
     speed, age = math.sqrt(speed), table[left_out, AGE] if left_out >= 0 else 0.0
-    blur = min(habits.speed / _SLOW / 2, 1.0) ** 2  # nor does a small difference in speed
+    # A small difference in speed says little about which branch a pass took.
+    blur = min(parameters.speed / _SLOW / 2, 1.0) ** 2
     for hit in range(gather(index, x, found, squared)):
         i = order[found[hit]]
         row, after, step = table[i], table[i + 1], table[i + 1, ODOMETER] - table[i, ODOMETER]
@@ -84,12 +85,14 @@ def find_members(
         along = max(along, 0.0) if step > 0 else 0.0
         share = along / step if step > 0 else dwelt
         theirs = row[SPEED] + share * (after[SPEED] - row[SPEED])
-        aside = (apart(x, row[POSITION:], k) - along**2) / (habits.place * row[SPREAD]) ** 2
-        unlike = (speed**2 + theirs**2 - 2 * ahead * theirs) / (habits.speed * row[PACE]) ** 2
+        aside = (squared_distance(x, row[POSITION:], k) - along**2) / (
+            parameters.place * row[SPREAD]
+        ) ** 2
+        unlike = (speed**2 + theirs**2 - 2 * ahead * theirs) / (parameters.speed * row[PACE]) ** 2
         weight, slot = row[WEIGHT], count
         if step == 0 and speed <= _SLOW * row[PACE]:  # the longer a stop, the likelier it is in one
             weight *= 1 + (after[TIME] - row[TIME]) / STEP
-        prior = weight / (1 + abs(row[AGE] - age) / habits.recency)
+        prior = weight / (1 + abs(row[AGE] - age) / parameters.recency)
         likeness = prior / (1 + aside + unlike) ** 2
         if count == most:
             if likeness <= members[lightest, LIKENESS]:
@@ -100,14 +103,16 @@ def find_members(
         member[CLOCK] = row[TIME] + share * (after[TIME] - row[TIME])
         member[START], member[RATIO], member[NUMBER] = row[ODOMETER] + along, theirs, slot
         member[LIKENESS], member[LEAD] = likeness, prior / (1 + aside) ** 2
-        member[SHARE] = weight / (1 + unlike * blur + aside * (habits.place / _LANE) ** 2)
+        member[SHARE] = weight / (1 + unlike * blur + aside * (parameters.place / _LANE) ** 2)
         for other in range(count if count == most else 0):
             lightest = other if members[other, LIKENESS] < members[lightest, LIKENESS] else lightest
     if not count:
         return 0, 0.0
     usual = _median_gap(members, count, -1.0) - 1
     deviation = 1.5 * _median_gap(members, count, usual)  # of a normal spread
-    deviation = math.sqrt(deviation**2 + (_LEAST_DEVIATION**2 + habits.speed_noise**2) * usual**2)
+    deviation = math.sqrt(
+        deviation**2 + (_LEAST_DEVIATION**2 + parameters.speed_noise**2) * usual**2
+    )
     own = min(max(abs(speed - usual) / (_UNUSUAL * deviation + 1e-300) - 1, 0.0), 1.0)
     # A vehicle that keeps a pace of its own is as like the fast passes as the slow ones.
     keeps_pace = own if speed > _DRIVING * usual else 0.0
@@ -119,7 +124,7 @@ def find_members(
             min((speed + slow) / (member[RATIO] + slow), _MAX_RATIO) - 1,
             0.0,
         )
-    return count, habits.lasting_pace + own * (1 - habits.lasting_pace)
+    return count, parameters.lasting_pace + own * (1 - parameters.lasting_pace)
 
 
 @inline

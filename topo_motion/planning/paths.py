@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import IntEnum
 
+import numpy as np
+
 from topo_motion.arrays import Array, metres
 
 
@@ -38,6 +40,7 @@ _MISSES = {
     Status.GOAL_UNREACHABLE: "the goal is {} outside where paths may go; choose one on the course",
     Status.BLOCKED: "the support is {} too narrow for the clearance; ask for less",
 }
+REDRAW = 997  # a uniform draw times this has a fraction that serves as another
 RUNNING = 255  # in place of a status, until a path has one
 
 
@@ -51,6 +54,15 @@ class Paths:
     status: Array  # (m,), values of `Status`
     lengths: Array  # (m,), the number of points up to each path's end
     misses: Array | None = None  # (m,), the metres by which a request failed; otherwise zero
+
+    def stop_before(self, blocked: Array) -> Paths:
+        """End each path, in place, before the first of its steps that is `blocked`."""
+        for path in np.flatnonzero(blocked.any(axis=1) & (self.lengths > 1)):
+            last = blocked[path].argmax()
+            self.positions[path, last:] = self.positions[path, last]
+            self.velocities[path, last + 1 :] = 0
+            self.status[path], self.lengths[path] = Status.BLOCKED, last + 1
+        return self
 
     def explain(self, path: int = 0) -> str:
         """Why a path ended, in words, with the metres by which it failed."""

@@ -13,7 +13,7 @@ from topo_motion.motion.support import Support
 from topo_motion.motion.survey import Survey, survey
 from topo_motion.planning.graph import RouteGraph, route_graph
 from topo_motion.planning.lanes import trace_lanes
-from topo_motion.planning.members import Habits
+from topo_motion.planning.members import Parameters
 from topo_motion.planning.network import Network
 from topo_motion.planning.prediction import Predictor
 from topo_motion.topology.forbidden import Forbidden
@@ -21,15 +21,19 @@ from topo_motion.topology.forbidden import Forbidden
 _AVERAGING, _FIXES = 1.0, 5  # seconds, or fixes if that is longer, over which one is measured
 _HARDEST = 0.99  # the quantile of the recorded accelerations that the limit is set by
 _HEADROOM = 1.27  # times that, so that a path can keep the recorded pace and still correct itself
-_SLUGGISH = 6.0  # seconds to reach the typical speed, for driving that never changed its own
+_TIME_TO_SPEED = 6.0  # seconds to reach the typical speed, for driving that never changed its own
 _KEPT_NETWORKS = 8  # for so many clearances and regions to avoid
 
 
 class Planner:
     def __init__(
-        self, evidence: Evidence, settings: Settings, support: Support, habits: Habits | None
+        self,
+        evidence: Evidence,
+        settings: Settings,
+        support: Support,
+        parameters: Parameters | None,
     ) -> None:
-        self.habits = habits  # of prediction, once they are known
+        self.parameters = parameters  # of prediction, once they are known
         self._evidence, self._settings, self._support = evidence, settings, support
         # It holds no reference to the planner, so that a dropped model is freed at once.
         self._restricted = lru_cache(_KEPT_NETWORKS)(Network.restricted)
@@ -57,8 +61,8 @@ class Planner:
 
     @cached_property
     def predictor(self) -> Predictor:
-        predictor = Predictor(self._survey, self._evidence, self._support, self.habits)
-        self.habits = predictor.habits
+        predictor = Predictor(self._survey, self._evidence, self._support, self.parameters)
+        self.parameters = predictor.parameters
         return predictor
 
     @cached_property
@@ -70,4 +74,4 @@ class Planner:
         changes = np.append(lengths(np.diff(states.velocities, axis=0)), 0)[driving]
         hardest = np.quantile(changes / states.waits[driving], _HARDEST) if driving.any() else 0.0
         typical = weighted_quantile(probes.speeds, probes.steps, 0.5)
-        return float(max(_HEADROOM * hardest, typical / _SLUGGISH))
+        return float(max(_HEADROOM * hardest, typical / _TIME_TO_SPEED))

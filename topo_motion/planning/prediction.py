@@ -15,16 +15,22 @@ from topo_motion.motion.evidence import JITTER, TICK, Evidence
 from topo_motion.motion.passes import Passes
 from topo_motion.motion.support import Support
 from topo_motion.motion.survey import Survey
-from topo_motion.planning.habits import learn_habits
-from topo_motion.planning.members import MAX_MEMBERS, PLACE, SPEED, STEP, Habits, Work
+from topo_motion.planning.calibration import fit_parameters
+from topo_motion.planning.members import MAX_MEMBERS, PLACE, SPEED, STEP, Parameters, Work
 from topo_motion.planning.paths import RUNNING, Branches, Paths, Status
 from topo_motion.planning.replay import VECTORS, replay
 from topo_motion.planning.rollout import check_size, moved_in, whole_steps
 
 _WIDTH = 4.0  # spreads either side within which a pass is a candidate
 _MEAN_MEMBERS = 24  # passes that the likeliest path is averaged over; more add only time
-_HORIZON = (5.0, 8.0)  # seconds or fixes, whichever is longer, over which the habits are learned
-_TRIALS, _TRIAL_STEPS = 1000, 10  # places, and steps to that horizon; fewer fit habits to chance
+_HORIZON = (
+    5.0,
+    8.0,
+)  # seconds or fixes, whichever is longer, over which the parameters are learned
+_TRIALS, _TRIAL_STEPS = (
+    1000,
+    10,
+)  # places, and steps to that horizon; fewer fit parameters to chance
 _TRACKING = 0.4  # seconds over which a tracker is taken to measure a velocity
 _LEAST_BRANCH = 0.005  # a smaller probability is not listed
 _STEPS_PER_THREAD = 4000  # fewer do not pay for starting a thread
@@ -53,9 +59,9 @@ class _Replayed(NamedTuple):
 
 class Predictor:
     def __init__(
-        self, survey: Survey, evidence: Evidence, support: Support, habits: Habits | None
+        self, survey: Survey, evidence: Evidence, support: Support, parameters: Parameters | None
     ) -> None:
-        """`habits` are those of this evidence, if they are already known."""
+        """`parameters` are those of this evidence, if they are already known."""
         probes, self._support, self._region = survey.probes, support, support.region(0.0)
         ticks, jitter = evidence.pieces[:, [TICK, JITTER]][probes.pieces].T
         passes, rows = probes.divided(
@@ -82,14 +88,14 @@ class Predictor:
         self._horizon, self._jitter = max(_HORIZON[0], _HORIZON[1] * usual(ticks)), usual(jitter)
         self._speed_noise = usual(jitter / np.maximum(_TRACKING, ticks) / survey.pace)
         self._idle: list[Work] = []
-        self.habits = habits or self._learn_habits(passes)
+        self.parameters = parameters or self._fit_parameters(passes)
 
     def predict(self, query: Query, seed: int | None) -> Paths:
         x, status, misses = moved_in(
             self._support, self._region, query.positions, query.start_tolerance
         )
         members = _MEAN_MEMBERS if seed is None else MAX_MEMBERS
-        t, out = self._replayed(query._replace(positions=x), self.habits, members, seed, status)
+        t, out = self._replayed(query._replace(positions=x), self.parameters, members, seed, status)
         return Paths(t, out.positions, out.velocities, out.status, out.lengths, misses)
 
     def branches(self, query: Query) -> Branches:
@@ -101,7 +107,9 @@ class Predictor:
         found: list[tuple] = []
         while len(rows) or not found:
             some = Query(x[rows], query.velocities[rows], query.headings[rows], *query[3:])
-            t, out = self._replayed(some, self.habits, MAX_MEMBERS, None, status[rows], taken[rows])
+            t, out = self._replayed(
+                some, self.parameters, MAX_MEMBERS, None, status[rows], taken[rows]
+            )
             if len(t) > 1 and t[1] < query.dt:  # all must share the finer clock
                 return self.branches(query._replace(dt=float(t[1])))
             shares = np.where(out.shares > 0, out.shares, left[rows])
@@ -115,22 +123,26 @@ class Predictor:
         paths = Paths(t, positions, velocities, status, lengths, misses[vehicles[order]])
         return Branches(vehicles[order], shares, paths)
 
-    def _learn_habits(self, passes: Passes) -> Habits:
+    def _fit_parameters(self, passes: Passes) -> Parameters:
         """Those that best predict places spread along the driving, each without its own pass."""
-        habits, trial = Habits(speed_noise=self._speed_noise), partial(self._trial, passes)
+        parameters, trial = Parameters(speed_noise=self._speed_noise), partial(self._trial, passes)
         goes_on = passes.t[passes.each_run(passes.bounds[1:] - 1)] - passes.t > self._horizon
         driven = np.cumsum(passes.steps * goes_on)
         rows = np.unique(np.searchsorted(driven, (np.arange(_TRIALS) + 0.5) / _TRIALS * driven[-1]))
-        rows = rows[trial(rows, habits, 1).status == Status.OK] if driven[-1] else rows[:0]
+        rows = rows[trial(rows, parameters, 1).status == Status.OK] if driven[-1] else rows[:0]
         if not len(rows):
-            return habits
-        clock = np.cumsum(passes.waits) - passes.waits
+            return parameters
+        clock = passes.clock
         times = clock[rows, None] + np.linspace(0, self._horizon, _TRIAL_STEPS + 1)
         truth = np.stack([np.interp(times, clock, axis) for axis in passes.positions.T], axis=2)
         truth += (self._jitter * passes.headings[rows] * _noise(rows + 1))[:, None]
-        return learn_habits(habits, lambda some, *asked: trial(rows[some], *asked).positions, truth)
+        return fit_parameters(
+            parameters, lambda some, *asked: trial(rows[some], *asked).positions, truth
+        )
 
-    def _trial(self, passes: Passes, rows: Array, habits: Habits, repeats: int) -> _Replayed:
+    def _trial(
+        self, passes: Passes, rows: Array, parameters: Parameters, repeats: int
+    ) -> _Replayed:
         """From these rows of the table, as a tracker would give them, without their own passes."""
         rows = np.repeat(rows, repeats)
         speeds = self._table[rows, SPEED, None] * (1 + self._speed_noise * _noise(rows))
@@ -138,12 +150,12 @@ class Predictor:
         query = Query(passes.positions[rows], v, v, self._horizon, self._horizon / _TRIAL_STEPS)
         members, seed = (_MEAN_MEMBERS, None) if repeats == 1 else (MAX_MEMBERS, 0)
         status = np.full(len(rows), RUNNING, np.uint8)
-        return self._replayed(query, habits, members, seed, status, left_out=rows)[1]
+        return self._replayed(query, parameters, members, seed, status, left_out=rows)[1]
 
     def _replayed(
         self,
         query: Query,
-        habits: Habits,
+        parameters: Parameters,
         members: int,
         seed: int | None,
         status: Array,
@@ -164,13 +176,15 @@ class Predictor:
             bits = np.zeros(count, np.int64) if taken is None else taken.copy()
             out = x, v, np.empty(count, np.int64), status.copy(), bits, np.zeros(count)
             fine: list[bool] = []
-            work = partial(self._work, habits, (dt, *asked), out, fine)
+            work = partial(self._work, parameters, (dt, *asked), out, fine)
             in_parallel(work, count, _STEPS_PER_THREAD // steps + 1)
             if all(fine):
                 return np.arange(steps) * dt, _Replayed(*out)
             dt /= 2
 
-    def _work(self, habits: Habits, asked: tuple, out: tuple, fine: list, *paths: int) -> None:
+    def _work(
+        self, parameters: Parameters, asked: tuple, out: tuple, fine: list, *paths: int
+    ) -> None:
         try:  # `pop` is atomic, so no two threads hold the same buffers
             work = self._idle.pop()
         except IndexError:
@@ -179,13 +193,13 @@ class Predictor:
                 np.empty((MAX_MEMBERS, PLACE + k)), np.empty((VECTORS, k)), *scratch(self._index)
             )
         fixed = self._index, self._order, self._table, self._support.interior, self._region
-        fine.append(replay(*fixed, habits, asked, work, out, *paths))
+        fine.append(replay(*fixed, parameters, asked, work, out, *paths))
         self._idle.append(work)
 
 
 def _tracked_speeds(passes: Passes, ticks: Array, pace: Array) -> Array:
     """Where fixes are few, a tracker's speed is that of the way since the last one."""
-    odometer, clock = passes.odometer, np.cumsum(passes.waits) - passes.waits
+    odometer, clock = passes.odometer, passes.clock
     since = np.maximum(odometer - ticks * pace, passes.each_run(odometer[passes.bounds[:-1]]))
     waited = clock - np.interp(since, odometer, clock)
     lags = (ticks > _TRACKING) & (waited > 0) & (passes.speeds > 0)

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from topo_motion.arrays import Array, lengths, ragged_range
+from topo_motion.arrays import Array, distance_along, lengths, ragged_range
 from topo_motion.motion.confinement import allowed
 from topo_motion.planning.integrator import Lines
 from topo_motion.planning.network import Network
@@ -48,7 +48,8 @@ def _wandering(network: Network, lines: Lines, seed: int) -> Lines:
         noise += np.sin(rates[path, wave] * clock[:, None] + 2 * np.pi * draws[path, 1, wave])
     noise *= math.sqrt(2 / _WAVES)
     # The wander's width changes as slowly as the wander, and its ends stay within the room.
-    window = np.maximum(np.searchsorted(clock + 1e7 * path, clock + 1e7 * path - 1), 0)
+    end_to_end = clock + (clock.max(initial=0) + 2) * path
+    window = np.searchsorted(end_to_end, end_to_end - 1)
     room = np.maximum(network.room[rows], 0)
     sums = np.cumsum(np.minimum(network.spreads[rows], room / 2))
     own = np.arange(len(rows))
@@ -74,7 +75,7 @@ def route_line(
     if network.open[rows].any() and (ends[0] != ends[1]).any():  # a lap is not cut short
         line = _straightened(network, rows, line, ends)
     points, speeds, room, first, last = line
-    along = np.r_[0, np.cumsum(lengths(np.diff(points, axis=0)))]
+    along = distance_along(points)
     start, end = along[1] * first, along[-2] + last * (along[-1] - along[-2])
     finish = points[-2] + last * (points[-1] - points[-2])
     goal, tolerance = short_of

@@ -11,7 +11,13 @@ import math
 from topo_motion.arrays import Array
 from topo_motion.compiled import inline, loop
 from topo_motion.density.index import Index
-from topo_motion.motion.confinement import Interior, Region, allows, apart, is_well_inside
+from topo_motion.motion.confinement import (
+    Interior,
+    Region,
+    allows,
+    is_well_inside,
+    squared_distance,
+)
 from topo_motion.motion.passes import hermite
 from topo_motion.planning.integrator import steer_inside
 from topo_motion.planning.members import (
@@ -30,11 +36,11 @@ from topo_motion.planning.members import (
     SPREAD,
     START,
     TIME,
-    Habits,
+    Parameters,
     Work,
     find_members,
 )  # fmt: skip
-from topo_motion.planning.paths import RUNNING, Status
+from topo_motion.planning.paths import REDRAW, RUNNING, Status
 
 _KNOT = 0.5  # seconds; the passes are consulted this often, and a cubic fills in the steps between
 _BRANCHED = (6.0, 0.03)  # spreads, and of the way driven; a pass farther from the rest has left
@@ -106,7 +112,7 @@ def _progress(
 
 
 @inline
-def _let_go(
+def _drop_diverging(
     members: Array, count: int, mean: Array, limit: float, k: int
 ) -> tuple[int, int, float]:
     """Drop the member farthest from the mean until all are within `limit` of it.
@@ -117,7 +123,7 @@ def _let_go(
     while True:
         farthest, distance = 0, 0.0
         for j in range(count):
-            away = apart(members[j, PLACE:], mean, k)
+            away = squared_distance(members[j, PLACE:], mean, k)
             if away > distance:
                 farthest, distance = j, away
         if distance < limit * limit or count < 2:
@@ -151,7 +157,9 @@ def _fill_in(
             # Head for where a pass really drove; the mean of several may lie between lanes.
             nearest = 0
             for j in range(count):
-                if apart(members[j, PLACE:], knot, k) < apart(members[nearest, PLACE:], knot, k):
+                if squared_distance(members[j, PLACE:], knot, k) < squared_distance(
+                    members[nearest, PLACE:], knot, k
+                ):
                     nearest = j
             for axis in range(k):
                 knot[axis] = aim[axis]
@@ -171,8 +179,8 @@ def _fill_in(
 
 @loop
 def replay(
-    index: Index, order: Array, table: Array, interior: Interior, region: Region, habits: Habits,
-    asked: tuple, work: Work, out: tuple, first: int, stop: int,
+    index: Index, order: Array, table: Array, interior: Interior, region: Region,
+    parameters: Parameters, asked: tuple, work: Work, out: tuple, first: int, stop: int,
 ) -> bool:  # fmt: skip
     """Predict these paths from the first row of `out`. False if `dt` is too long to stay inside.
 
@@ -188,10 +196,10 @@ def replay(
     parts = max(int(min(_KNOT / dt + 1e-9, last)), 1)
     wait = dt * parts
     pace_fading, drift_fading = (
-        math.exp(-wait / habits.pace_time),
-        math.exp(-wait / habits.drift_time),
+        math.exp(-wait / parameters.pace_time),
+        math.exp(-wait / parameters.drift_time),
     )
-    offset_fading = math.exp(-wait / habits.offset_time)
+    offset_fading = math.exp(-wait / parameters.offset_time)
     for path in range(first, stop):
         step, count, searches, way, lasting, fresh, is_first = 0, 0, 0, 0.0, 0.0, 1.0, True
         draw, tempo = 0.5, 1.0
@@ -202,21 +210,21 @@ def replay(
                 0.0,
             )
         if sampled:
-            draw, tempo = draws[path, 0], math.exp(habits.pace_noise * draws[path, 1])
+            draw, tempo = draws[path, 0], math.exp(parameters.pace_noise * draws[path, 1])
         while status[path] == RUNNING and step < last:
             if not count:  # at the start, and whenever the last member's log has ended
                 heading, dwelt = (
                     v if step else headings[path],
-                    (997 * draw) % 1 if sampled else draw,
+                    (REDRAW * draw) % 1 if sampled else draw,
                 )
                 count, lasting = find_members(
-                    index, order, table, habits, work, heading, left_out[path], most, dwelt
+                    index, order, table, parameters, work, heading, left_out[path], most, dwelt
                 )
                 is_first, searches, way, fresh = step + searches == 0, searches + 1, 0.0, 1.0
                 total = speed = 0.0
                 for j in range(count):
                     total += members[j, SHARE]
-                left, draw = draw * total, (7919 * draw) % 1 if sampled else draw
+                left, draw = draw * total, (REDRAW**2 * draw) % 1 if sampled else draw
                 for j in range(count - 1, -1, -1):
                     is_drawn, left = 0 <= left < members[j, SHARE], left - members[j, SHARE]
                     members[j, SHARE] /= total
@@ -243,9 +251,9 @@ def replay(
                     offset[axis] = x[axis] - mean[axis] - wander[axis]
                     drift[axis] = v[axis] - math.sqrt(speed) * drift[axis]
             row = table[int(members[0, AT_WAY])]
-            kept = lasting + (1 - lasting) * fresh * (1 - pace_fading) * habits.pace_time / wait
+            kept = lasting + (1 - lasting) * fresh * (1 - pace_fading) * parameters.pace_time / wait
             gained = _progress(
-                table, members, count, way, wait * tempo, kept, habits.outlier * row[SPREAD]
+                table, members, count, way, wait * tempo, kept, parameters.outlier * row[SPREAD]
             )
             way += gained
             ended = _place_members(table, members, count, way, k)
@@ -262,18 +270,18 @@ def replay(
                         before[axis],
                     )
             limit = _BRANCHED[0] * row[SPREAD] + _BRANCHED[1] * way
-            count, bits, share = _let_go(members, count, mean, limit, k)
+            count, bits, share = _drop_diverging(members, count, mean, limit, k)
             ahead = 0.0
             for axis in range(k if sampled else 0):
                 ahead += draws[path, 2 + axis] * row[POSITION + k + axis]
             for axis in range(k):
-                offset[axis] += drift[axis] * (1 - drift_fading) * habits.drift_time
+                offset[axis] += drift[axis] * (1 - drift_fading) * parameters.drift_time
                 offset[axis] *= offset_fading if gained else 1.0
                 if sampled and gained:
                     aside = draws[path, 2 + axis] - ahead * row[POSITION + k + axis]
-                    wander[axis] += (habits.place_noise * row[SPREAD] * aside - wander[axis]) * (
-                        1 - pace_fading
-                    )
+                    wander[axis] += (
+                        parameters.place_noise * row[SPREAD] * aside - wander[axis]
+                    ) * (1 - pace_fading)
                 knot[axis], drift[axis] = (
                     mean[axis] + offset[axis] + wander[axis],
                     drift[axis] * drift_fading,
@@ -294,7 +302,7 @@ def replay(
                 if dt > _LONG_STEP[0] and gained > _LONG_STEP[1] * row[SPREAD]:
                     return False
                 # The mean may have lain between two branches, each half as far from it.
-                _, more_bits, more = _let_go(
+                _, more_bits, more = _drop_diverging(
                     members, count, mean, _BRANCHED[0] * row[SPREAD] / 2, k
                 )
                 bits, share = bits | more_bits, share + more

@@ -26,6 +26,8 @@ _STEPS_PER_THREAD = 20_000  # fewer do not pay for starting a thread
 _TRIAL_ROUTES = 64  # planned before the size of a whole batch is judged
 _SAME_POINT = 0.1  # radii; a goal this near its start means one lap
 _SPARE_TIME = 1.6  # times the line's own seconds; a path that needs more is given it afterwards
+_SPARE_LINE = 1.125  # times the duration or distance; a path may be quicker than its line
+_COUNTED_STEP = 10 * LONGEST_STEP  # seconds; a longer step counts as several, to bound the work
 _DURATION_ERROR = 0.01  # of the duration, by which whole steps may miss it
 
 
@@ -114,15 +116,21 @@ def roll_out(network: Network, request: Request) -> Paths:
             network.top_speed, 0 if velocities is None else lengths(velocities).max(initial=0)
         )
         horizon = min(duration, request.distance / network.mean_speed)
-        check_size(len(starts), horizon / min(request.dt, 10 * LONGEST_STEP), request.most_points)
+        check_size(len(starts), horizon / min(request.dt, _COUNTED_STEP), request.most_points)
         # The line goes on for as far as it takes to brake, so that no bend comes as a surprise.
-        seconds, metres = _SPARE_TIME**0.25 * duration, _SPARE_TIME**0.25 * request.distance
+        seconds, metres = _SPARE_LINE * duration, _SPARE_LINE * request.distance
         braking = 2 * fastest / limit
+        if len(starts) * braking / _COUNTED_STEP > request.most_points:
+            raise LimitError(
+                f"braking from {fastest:.3g} m/s at {limit:.3g} m/s² takes too long to plan for; "
+                "check the velocities and max_acceleration, or ask for fewer starts"
+            )
         lines = references.flow_lines(
             network, places, seconds + braking, metres + braking * fastest, request.seed
         )
     else:
-        lines, horizon = _routes(network, request, starts, places, status, misses)
+        aimed = request._replace(headings=headings)
+        lines, horizon = _routes(network, aimed, starts, places, status, misses)
     first = np.zeros_like(starts) if velocities is None else velocities
     return _drive(network, request, lines, (starts, first, status, misses), horizon)
 
@@ -194,9 +202,7 @@ def _drive(network: Network, request: Request, lines: Lines, start: tuple, horiz
         else min(duration, _SPARE_TIME * (horizon + network.top_speed / request.limit))
     )
     while True:
-        check_size(
-            len(starts), max(seconds / dt, seconds / (10 * LONGEST_STEP)), request.most_points
-        )
+        check_size(len(starts), max(seconds / dt, seconds / _COUNTED_STEP), request.most_points)
         steps = whole_steps(seconds, dt)
         states = np.empty((2, len(starts), steps + 1, k))
         states[0, :, 0], states[1, :, 0] = starts, velocities
@@ -234,12 +240,7 @@ def _stopped_short(network: Network, paths: Paths) -> Paths:
     """Lanes keep off what is avoided; a path that meets it on its way to one ends there."""
     x, k = paths.positions, paths.positions.shape[2]
     clear = references.misses_regions(network, x[:, :-1].reshape(-1, k), x[:, 1:].reshape(-1, k))
-    clear = clear.reshape(len(x), x.shape[1] - 1)
-    for path in np.flatnonzero(~clear.all(axis=1) & (paths.lengths > 1)):
-        last = clear[path].argmin()
-        x[path, last:], paths.velocities[path, last + 1 :] = x[path, last], 0
-        paths.status[path], paths.lengths[path] = Status.BLOCKED, last + 1
-    return paths
+    return paths.stop_before(~clear.reshape(len(x), x.shape[1] - 1))
 
 
 def plain_roll_out(

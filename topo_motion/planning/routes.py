@@ -11,7 +11,7 @@ from topo_motion.compiled import inner, loop
 from topo_motion.motion.confinement import Region, allows
 from topo_motion.motion.support import FARTHEST
 from topo_motion.planning.network import Network
-from topo_motion.planning.paths import Status
+from topo_motion.planning.paths import REDRAW, Status
 
 _CANDIDATES = 32  # steps of lanes among which a state is placed
 _SAME_PLACE = 3.0  # spreads; a lane no farther off than the nearest by this is in the same place
@@ -156,7 +156,7 @@ def _follow(
                         left, lane = left - shares[lane], other
                     elif draw:
                         break
-                draw = (left / shares[lane] * 997) % 1 + 1e-12 if draw else 0.0
+                draw = (left / shares[lane] * REDRAW) % 1 + 1e-12 if draw else 0.0
                 row = bounds[lane]
             if count < len(out):
                 out[count] = row

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from topo_motion.arrays import Array, as_points, kd_tree, positive
+from topo_motion.arrays import Array, as_points, distance_along, kd_tree, positive
 from topo_motion.errors import InputError
 
 _STATIONS_PER_WIDTH = 12
@@ -82,7 +82,3 @@ class Course:
         """The metres, (m,), by which each point lies beyond the tarmac; zero on it."""
         distance, _ = kd_tree(self.centre).query(as_points(xy, "xy", 2))
         return np.maximum(distance - self.width / 2, 0.0)
-
-
-def distance_along(points: Array) -> Array:
-    return np.r_[0.0, np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1))]

@@ -30,7 +30,7 @@ _NO_SOLUTION = ("INSUFFICIENT_OBS", "NO_CONVERGENCE", "SINGULARITY", "COV_TRACE"
 _LISTED = 40  # fields in a message to the user
 
 
-def _no_fix_type(kind: Array) -> Array:
+def no_fix_type(kind: Array) -> Array:
     """0 is no fix. u-blox, PX4 and MAVLink count real fixes from 2; some drivers count from 1."""
     return (kind == 0) | ((kind == 1) & (np.median(kind[kind > 0]) > 1 if kind.any() else False))
 
@@ -43,8 +43,8 @@ def not_measured(quality: Array) -> Array:
 # The end of a field's path, and what marks a bad fix in it.
 _STATUSES: list[tuple[str, str, Callable[[Array], Array]]] = [
     ("status.status", NO_FIX, lambda status: status == -1),  # NavSatFix, GPSFix; -2 is unknown
-    ("fix_type", NO_FIX, _no_fix_type),
-    ("fixType", NO_FIX, _no_fix_type),
+    ("fix_type", NO_FIX, no_fix_type),
+    ("fixType", NO_FIX, no_fix_type),
     ("lat_lon_valid", NO_FIX, lambda valid: valid == 0),  # PX4
     ("xy_valid", NO_FIX, lambda valid: valid == 0),
     ("sol_status.status", NO_FIX, lambda status: status != 0),  # NovAtel's own driver
@@ -165,7 +165,9 @@ class Selection:
         if self.options.ignore_status or self.options.fields.get("fix") == NONE:
             return {}
         if "fix" in self.roles:
-            return {NO_FIX: self._numbers(values, "fix") <= 0}
+            status, named = self._numbers(values, "fix"), self.roles["fix"].title
+            known = {why: is_bad(status) for end, why, is_bad in _STATUSES if named.endswith(end)}
+            return known or {NO_FIX: status <= 0}
         faults: dict[str, Array] = {}
         for end, reason, is_bad in _STATUSES:
             path = self._path(end)

@@ -9,7 +9,7 @@ import numpy as np
 
 from topo_motion.arrays import Array, lengths
 from topo_motion.errors import InputError
-from topo_motion.recordings.geodesy import Placement, Projection, turned
+from topo_motion.recordings.geodesy import Placement, Projection, rotated
 from topo_motion.recordings.recording import Recording
 
 # Odometry starts at zero wherever the robot is switched on (REP 105), as LOAM's camera_init does.
@@ -32,10 +32,10 @@ class Frame:
 
     def __str__(self) -> str:
         named = f"metres in the frame {self.frame_id!r}" if self.frame_id else "metres"
-        return f"{self.dimension}-D {named if self.is_own else 'latitude and longitude'}"
+        return f"{self.dimension}-D {named if self.is_local else 'latitude and longitude'}"
 
     @property
-    def is_own(self) -> bool:
+    def is_local(self) -> bool:
         """Whether these are a robot's own metres, placed on the Earth or not."""
         return self.projection is None or self.projection.placement is not None
 
@@ -54,9 +54,9 @@ def shared_frame(first: Frame, second: Frame, *, same_run: bool = False) -> Fram
     one, other = (next(iter(frame.sources), "the driving") for frame in (first, second))
     on_earth = first.projection is not None and second.projection is not None
     named_alike = first.frame_id == second.frame_id or "" in (first.frame_id, second.frame_id)
-    both_own = first.is_own and second.is_own
-    if first.dimension != second.dimension or not (on_earth or (both_own and named_alike)):
-        renaming = both_own and first.dimension == second.dimension
+    both_local = first.is_local and second.is_local
+    if first.dimension != second.dimension or not (on_earth or (both_local and named_alike)):
+        renaming = both_local and first.dimension == second.dimension
         raise InputError(
             f"{other} is in {second} and {one} is in {first}; learn from recordings that share a "
             f"frame{', or say that these do with --frame map' if renaming else ''}"
@@ -69,7 +69,7 @@ def shared_frame(first: Frame, second: Frame, *, same_run: bool = False) -> Fram
             "say so with --frame map"
         )
     # A planner asks in the robot's frame, so plain fixes move into that.
-    leading = second if second.projection and second.is_own and not first.is_own else first
+    leading = second if second.projection and second.is_local and not first.is_local else first
     return Frame(
         first.dimension,
         leading.projection or second.projection,
@@ -102,7 +102,7 @@ def _rigid_fit(earth: Array, own: Array) -> Placement:
     for _ in range(_REFITS):
         a, b = earth[used] - earth[used].mean(axis=0), own[used] - own[used].mean(axis=0)
         yaw = float(np.arctan2(np.sum(a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]), np.sum(a * b)))
-        offsets = own - turned(earth, yaw)
+        offsets = own - rotated(earth, yaw)
         shift = offsets[used].mean(axis=0)
         misses = lengths(offsets - shift)
         used = _typical(misses, quantile=0.5)

@@ -19,6 +19,7 @@ _MEDIAN_SAMPLES = 20_000  # fixes; more would not move the datum
 _SAME_PLACEMENT = 3.0  # standard errors within which two fits are of one frame
 _HEIGHT_TOLERANCE = 1e-4  # metres; the inverse projection stops here
 _MAX_ITERATIONS = 8  # of the inverse projection, which needs three within 100 km
+INSTANT = 0.01  # seconds; a velocity is projected as the step that it makes in this time
 
 
 class Placement(NamedTuple):
@@ -84,7 +85,7 @@ class Projection:
             raise InputError("a latitude is beyond 90°; pass degrees, the latitude first")
         xy = self._plane.forward(*degrees)
         if fit := self.placement:
-            return turned(xy, fit.yaw) + np.array([fit.x, fit.y])
+            return rotated(xy, fit.yaw) + np.array([fit.x, fit.y])
         return xy
 
     def to_geodetic(self, xy: ArrayLike) -> Array:
@@ -94,10 +95,18 @@ class Projection:
         except (TypeError, ValueError) as error:
             raise InputError("xy must be numbers of shape (m, 2)") from error
         if fit := self.placement:
-            x, y = turned(np.column_stack([x - fit.x, y - fit.y]), -fit.yaw).T
+            x, y = rotated(np.column_stack([x - fit.x, y - fit.y]), -fit.yaw).T
         return self._plane.inverse(x, y)
 
-    def carried(self, points: Array, new: Projection) -> Array:
+    def local_velocities(self, lat: Array, lon: Array, east_north: Array) -> Array:
+        """Velocities (m, 2) to the true east and north at these places, in this frame."""
+        from pyproj import Geod
+
+        bearing, step = np.degrees(np.arctan2(*east_north.T)), INSTANT * lengths(east_north)
+        next_lon, next_lat, _ = Geod(ellps="WGS84").fwd(lon, lat, bearing, step)
+        return (self.to_local(next_lat, next_lon) - self.to_local(lat, lon)) / INSTANT
+
+    def transform_to(self, points: Array, new: Projection) -> Array:
         """`points` (m, k) of this frame, in the frame `new`."""
         if self == new or self._is_same_map(new):
             return points
@@ -136,20 +145,10 @@ def from_ecef(points: Array) -> Array:
     return np.column_stack(_apply(Transformer.from_crs(4978, 4979).transform, *points.T))
 
 
-def turned(xy: Array, angle: float) -> Array:
+def rotated(xy: Array, angle: float) -> Array:
     """Points (m, 2), turned counter-clockwise about the origin by `angle` radians."""
     cos, sin = np.cos(angle), np.sin(angle)
     return xy @ np.array([[cos, sin], [-sin, cos]])
-
-
-def moved(lat: Array, lon: Array, east_north: Array) -> tuple[Array, Array]:
-    """Where short steps, in metres to the true east and north, lead."""
-    from pyproj import Geod
-
-    east, north = east_north.T
-    bearing = np.degrees(np.arctan2(east, north))
-    lon, lat, _ = Geod(ellps="WGS84").fwd(lon, lat, bearing, np.hypot(east, north))
-    return lat, lon
 
 
 class _TangentPlane:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from topo_motion.arrays import Array, lengths, metres
+from topo_motion.arrays import Array, dots, lengths, metres, roots
 from topo_motion.errors import InputError
 from topo_motion.recordings.recording import Recording
 
@@ -26,11 +26,12 @@ _STRAIGHT = 0.8  # a trail's chord over its length, which noise does not reach
 _NEARBY = 0.15  # of the course's size: a localiser's second opinion, not another vehicle
 _STEADY = 0.25  # the most that a constant offset varies, as a share of itself
 _BRIEF, _THROUGHOUT = 0.1, 0.9  # shares of the recording
+_LONGEST_STEP, _USUAL_STEPS = 2.0, 0.95  # one source steps at most twice that quantile of its steps
 _TOP_SPEED = 340.0  # m/s; rows that hop faster than sound are of no one vehicle
 
 
 @dataclass(frozen=True)
-class _Spell:
+class _Window:
     """A window in which sources take turns, and the hops (m, k) from one source to the next."""
 
     hops: Array
@@ -60,7 +61,7 @@ def separate_sources(
     """
     if recording.ids is not None:
         return recording
-    spells, share = _find_spells(recording)
+    spells, share = _interleaved_windows(recording)
     if not spells:
         return recording
     nearby = _nearby(recording)
@@ -74,11 +75,15 @@ def separate_sources(
     if not all(spell.keeps_offset for spell in spells) and not any(s.too_many for s in spells):
         ids = _follow_sources(recording.positions)
         separated = replace(recording, ids=ids)
-        if ids is not None and not any(_find_spells(part)[0] for part in separated.by_vehicle()):
+        if ids is not None and not any(
+            _interleaved_windows(part)[0] for part in separated.by_vehicle()
+        ):
             note = f"separated {ids.max() + 1} vehicles or publishers whose rows take turns"
             return replace(separated, notes=(*recording.notes, note))
     if share < _BRIEF:
-        mixed = np.concatenate([rows for rows in _zigzags(recording) if _spell_in(recording, rows)])
+        mixed = np.concatenate(
+            [rows for rows in _zigzags(recording) if _interleaving_in(recording, rows)]
+        )
         kept = recording.take(np.delete(np.arange(len(recording)), mixed))
         return kept.with_dropped({"of several sources": len(mixed)})
     distance = metres(float(np.median([spell.distance for spell in spells])))
@@ -100,26 +105,26 @@ def _zigzags(recording: Recording) -> list[Array]:
     if count < _MIN_ROWS:
         return []
     steps = np.diff(recording.positions, axis=0)
-    reverses = np.einsum("ij,ij->i", steps[1:], steps[:-1]) < 0
+    reverses = dots(steps[1:], steps[:-1]) < 0
     # Vehicles that are listed in their order along a road never turn back, but share a stamp.
     simultaneous = recording.t[2:] == recording.t[1:-1]
     starts = np.linspace(0, count, max(count // _WINDOW, 1) + 1).astype(int)
     odd, moves = (
         np.add.reduceat(flags, starts[:-1], dtype=int)
-        for flags in (reverses | simultaneous, np.einsum("ij,ij->i", steps, steps) > 0)
+        for flags in (reverses | simultaneous, dots(steps, steps) > 0)
     )
     return [np.arange(starts[n], starts[n + 1]) for n in np.flatnonzero(odd > _SHARE * moves)]
 
 
-def _find_spells(recording: Recording) -> tuple[list[_Spell], float]:
+def _interleaved_windows(recording: Recording) -> tuple[list[_Window], float]:
     """The spells in a sample of the windows, and the share of the recording that they stand for."""
     windows = _zigzags(recording)
     some = windows[:: len(windows) // (_MAX_WINDOWS + 1) + 1]
-    spells = [spell for rows in some if (spell := _spell_in(recording, rows))]
+    spells = [spell for rows in some if (spell := _interleaving_in(recording, rows))]
     return spells, sum(map(len, windows)) / max(len(recording), 1) * len(spells) / max(len(some), 1)
 
 
-def _spell_in(recording: Recording, rows: Array) -> _Spell | None:
+def _interleaving_in(recording: Recording, rows: Array) -> _Window | None:
     positions = recording.positions[rows]
     hops = np.diff(positions, axis=0, prepend=positions[:1])
     hop = lengths(hops)
@@ -136,12 +141,12 @@ def _spell_in(recording: Recording, rows: Array) -> _Spell | None:
     # The row before must be on a trail of its own too, which a thrown fix is not.
     switches = moving & (hop > margin) & (hop > np.roll(np.maximum(margin, _APART * step), 1))
     if np.count_nonzero(switches) > max(_SHARE * np.count_nonzero(moving), _TRAIL):
-        return _Spell(hops[switches])
+        return _Window(hops[switches])
     interval = np.ptp(recording.t[rows]) / len(rows) or np.ptp(recording.t) / len(recording)
     too_fast = np.quantile(hop, _SHARE) > _TOP_SPEED * interval > 0
     at_once = np.diff(recording.t[rows]) == 0
     if too_fast or (at_once.mean() > 0.5 and np.median(hop[1:][at_once]) > _nearby(recording) > 0):
-        return _Spell(hops, too_many=True)
+        return _Window(hops, too_many=True)
     return None
 
 
@@ -159,7 +164,7 @@ def _follow_sources(positions: Array) -> Array | None:
     """The source of each row, or None if two of them ever meet or they keep breaking off."""
     rows = np.arange(len(positions))
     steps = _nearest_earlier(positions)[1]
-    reach = 2 * np.quantile(steps[steps > 0], 0.95)  # the longest step of one source
+    reach = _LONGEST_STEP * np.quantile(steps[steps > 0], _USUAL_STEPS)
     previous = rows.copy()
     for lag in range(min(_MAX_SOURCES, len(rows) - 1), 0, -1):  # so that the latest one wins
         near = np.flatnonzero(lengths(positions[lag:] - positions[:-lag]) <= reach)
@@ -167,9 +172,7 @@ def _follow_sources(positions: Array) -> Array | None:
     first = previous == rows
     if np.bincount(previous[~first]).max(initial=0) > 1 or first.sum() > _MAX_SOURCES:
         return None
-    while (previous != previous[previous]).any():
-        previous = previous[previous]
-    return (np.cumsum(first) - 1)[previous]
+    return (np.cumsum(first) - 1)[roots(previous)]
 
 
 def _is_steady(values: Array) -> bool:

@@ -49,7 +49,7 @@ _REFUSED = {
 _HEAD = 1 << 16  # bytes in which a format shows itself
 _METADATA = "metadata.yaml"
 _STORAGE = re.compile(r"(?i)(.*?)(?:_(\d+))?\.(?:mcap|db3)(\.zstd?)?")
-_ABOUT_THE_FOLDER = re.compile(r"(?i)readme|licen[cs]e|notes?\.")
+_ABOUT_THE_FOLDER = re.compile(r"(?i)(readme|licen[cs]e)(\.|$)|notes?\.")
 _LOG_NAME = re.compile(
     r"(?i).*\.(zstd?|(mcap|db3|bag|active|csv|tsv|txt|log|dat|tum|gpx|nmea?|vbo|parquet|ulg)"
     r"(\.(gz|bz2|xz|zip))?)"
@@ -96,12 +96,18 @@ def bag_files(path: Path) -> list[Path]:
         parts = {file: name for file, name in parts.items() if name[1] in listed or not listed}
     elif (
         len(parts) < len(logs)
-        or len({name[1] for name in parts.values()}) > 1
+        or not _is_split_bag(folder, list(parts.values()))
         or any(entry.is_dir() and _logs_in(entry) for entry in _entries(folder))
     ):
         return []
     # A compression that was interrupted leaves the original beside its partial copy.
     return [file for file, name in parts.items() if not (name[3] and file.with_suffix("") in parts)]
+
+
+def _is_split_bag(folder: Path, names: list[re.Match[str]]) -> bool:
+    """rosbag2 names parts after their folder, and counts from 0; run_1 and run_2 are two logs."""
+    stems, numbers = {name[1] for name in names}, {int(name[2] or 0) for name in names}
+    return len(stems) < 2 and (len(numbers) < 2 or 0 in numbers or folder.resolve().name in stems)
 
 
 def missing_parts(files: list[Path]) -> int:
@@ -128,7 +134,10 @@ def find_logs(path: PathLike) -> tuple[list[Path], list[str]]:
     notes = [
         f"passed over {len(files)} file(s) in {path} {why}: "
         + ", ".join([file.name for file in files[:_LISTED]] + ["..."] * (len(files) > _LISTED))
-        for files, why in ((others, "not named as logs"), (exports, "that topo_motion wrote"))
+        for files, why in (
+            (others, "linked, inside a bag or not named as logs"),
+            (exports, "that topo_motion wrote"),
+        )
         if files
     ]
     if not (logs := [log for log in logs if log not in exports]):
@@ -142,9 +151,11 @@ def _walk(folder: Path) -> tuple[list[Path], list[Path]]:
     logs = _logs_in(folder)
     others = [file for file in _files_in(folder) if not _LOG_NAME.fullmatch(file.name)]
     if bag_files(folder) and ((folder / _METADATA).is_file() or len(logs) > 1):
-        logs, others = [folder], []
+        logs, others = [folder], [log for log in logs if not _STORAGE.fullmatch(log.name)]
     for entry in _entries(folder):
-        if entry.is_dir() and not entry.is_symlink():
+        if entry.is_dir() and entry.is_symlink():  # which may lead in a circle
+            others.append(entry)
+        elif entry.is_dir():
             inner_logs, inner_others = _walk(entry)
             logs, others = logs + inner_logs, others + inner_others
     return logs, others

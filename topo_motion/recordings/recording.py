@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike
 
 from topo_motion.arrays import Array
 from topo_motion.errors import InputError
-from topo_motion.recordings.geodesy import Projection, moved
+from topo_motion.recordings.geodesy import INSTANT, Projection
 
 # Velocities follow a projection as the step that they make in this many seconds.
-_INSTANT = 0.01
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,8 +96,8 @@ class Recording:
             velocities = _rows(velocities, "velocities", len(seconds), len(columns))
             velocities = _filled(velocities[keep], ids)
         if velocities is not None:
-            ahead = projection.to_local(*moved(lat, lon, _INSTANT * velocities[:, :2]))
-            velocities = np.column_stack([(ahead - xy) / _INSTANT, velocities[:, 2:]])
+            planar = projection.local_velocities(lat, lon, velocities[:, :2])
+            velocities = np.column_stack([planar, velocities[:, 2:]])
         points = np.column_stack([xy, *(z - projection.base_altitude for z in height)])
         recording = cls.from_arrays(seconds[keep], points, velocities, ids=ids)
         return replace(recording, projection=projection).with_dropped(dropped)
@@ -139,10 +138,10 @@ class Recording:
         new = replace(projection, datum=projection.datum or old.datum)
         if new == old:
             return self
-        positions, velocities = old.carried(self.positions, new), self.velocities
+        positions, velocities = old.transform_to(self.positions, new), self.velocities
         if velocities is not None:
-            ahead = old.carried(self.positions + _INSTANT * velocities, new)
-            velocities = (ahead - positions) / _INSTANT
+            ahead = old.transform_to(self.positions + INSTANT * velocities, new)
+            velocities = (ahead - positions) / INSTANT
         kept = Recording.from_arrays(self.t, positions, velocities, ids=self.ids)
         return replace(
             kept, projection=new, frame_id=self.frame_id, source=self.source, notes=self.notes

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from topo_motion.arrays import Array, as_points, positive
-from topo_motion.errors import LimitError, ReadError
+from topo_motion.arrays import Array, as_points, positive, ragged_range
+from topo_motion.errors import InputError, LimitError, ReadError
 from topo_motion.files import PathLike
 from topo_motion.recordings.geodesy import Projection
 from topo_motion.topology.forbidden import Forbidden
@@ -36,6 +36,8 @@ def read_forbidden(path: PathLike, projection: Projection | None = None) -> Forb
     is_map = file.suffix.lower() in (".yaml", ".yml")
     if not is_map and file.suffix.lower() not in (".geojson", ".json"):
         raise ReadError(f"cannot read regions from {path}; name a .geojson file or a map's .yaml")
+    if projection and not projection.datum and not is_map:
+        raise InputError("this projection has no datum yet; pass datum=(lat, lon)")
     kind = "a Nav2 map" if is_map else "GeoJSON"
     try:
         if file.stat().st_size > MAX_FILE_BYTES:
@@ -102,8 +104,7 @@ def _projected(
     """Rings of longitude and latitude in metres, and whether they reach the datum's window."""
     if any(np.any(np.abs(ring) > (360, 90)) for ring in rings):
         raise ValueError("the recording is in degrees, but this is not longitude, then latitude")
-    centre = projection.to_geodetic([[0.0, 0.0]])[0] if not projection.datum else projection.datum
-    datum = np.array(centre[1::-1])
+    datum = np.array(projection.datum)[1::-1]
     datum[0] += 360 * round(((rings[0][:, 0].min() + rings[0][:, 0].max()) / 2 - datum[0]) / 360)
     local = []
     for ring in rings:
@@ -124,9 +125,8 @@ def _divided(path: Array) -> Array:
         counts = np.abs(np.diff(cells))
         if counts.sum() > MAX_SIDES:
             raise LimitError(f"a region has over {MAX_SIDES:,} sides once projected; crop it")
-        side = np.repeat(np.arange(len(counts)), counts)
-        first = np.minimum(cells[:-1], cells[1:]) - (np.cumsum(counts) - counts)
-        crossed = lines[first[side] + np.arange(len(side))]
+        side, place = ragged_range(counts)
+        crossed = lines[np.minimum(cells[:-1], cells[1:])[side] + place]
         places.append(side + (crossed - values[side]) / np.diff(values)[side])
     along = np.sort(np.concatenate(places))
     return np.column_stack([np.interp(along, places[0], values) for values in path.T])

@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from topo_motion.arrays import Array, as_points, lengths, positive
+from topo_motion.arrays import Array, as_points, distance_along, lengths, positive
 from topo_motion.errors import InputError, LimitError
-from topo_motion.recordings.courses import distance_along
 from topo_motion.recordings.recording import Recording
 from topo_motion.recordings.simulation import (
     MAX_FIXES,

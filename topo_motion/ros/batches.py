@@ -39,7 +39,8 @@ class Batch:
             return len(request.positions) <= _SMALL
         places = request.starts if hasattr(request, "starts") else request.positions
         # Routes are of any length, and the first call with other lanes than usual builds them.
-        is_usual = not any(getattr(request, name, 0) for name in ("goals", "clearance", "backward"))
+        options = "goals", "clearance", "backward", "max_acceleration"
+        is_usual = not any(getattr(request, name, 0) for name in options)
         work = len(places) * request.duration
         is_short = 0 < work <= _SMALL * min(request.dt, LONGEST_STEP)
         return is_short and is_usual and not self.served.closed

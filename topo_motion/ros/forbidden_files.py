@@ -36,7 +36,7 @@ class StoredRegions:
             return settings.changed(forbidden=present)
         if self.projection and projection and self.projection != projection:
             ends = geometry.segments.reshape(-1, geometry.segments.shape[2])
-            moved = self.projection.carried(ends, projection).reshape(geometry.segments.shape)
+            moved = self.projection.transform_to(ends, projection).reshape(geometry.segments.shape)
             geometry = replace(geometry, segments=moved)
         is_whole = _pieces(_read(present, projection)) == _pieces(geometry)
         return settings.changed(forbidden=present if is_whole else [*present, geometry])

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from topo_motion.arrays import metres, shape_in_words
-from topo_motion.errors import InputError, LearningError, LimitError, TopoMotionError
+from topo_motion.errors import InputError, LearningError, TopoMotionError
 from topo_motion.model.learning import learn
 from topo_motion.model.motion_model import MotionModel
 from topo_motion.model.sources import summarize_source
@@ -154,11 +154,7 @@ class Learner:
         return f"going on from {samples.fixes:,} samples gathered before"
 
     def absorb(self, chunk: Chunk) -> str:
-        try:
-            summary = self._with([chunk])
-        except LimitError:  # a tiny bandwidth must not cost the samples
-            summary = self._with([chunk], bandwidth="auto")
-        self.summary = summary
+        summary = self.summary = self._with([chunk])
         if summary is not None:
             self._store.keep_samples(summary)
         return ""
@@ -240,9 +236,9 @@ class Learner:
         least = self.served.model.bandwidth if self.served else 0.0
         return abs(summary.distance - distance) > least or tried not in (None, settings)
 
-    def _with(self, chunks: list[Chunk], **options: Any) -> Summary | None:
+    def _with(self, chunks: list[Chunk]) -> Summary | None:
         """The summary with `chunks` added."""
-        settings, summary = self.settings.changed(**options), self.summary
+        settings, summary = self.settings, self.summary
         for chunk in chunks:
             try:
                 recording = self._recording(chunk, summary, settings)

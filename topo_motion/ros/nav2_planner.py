@@ -11,7 +11,7 @@ from nav_msgs.msg import Path
 from rclpy.action import ActionServer
 from rclpy.duration import Duration
 
-from topo_motion.arrays import Array, lengths
+from topo_motion.arrays import Array, distance_along, lengths
 from topo_motion.export.nav2 import FILTER_TYPES
 from topo_motion.export.nav2_grids import COSTMAP_RESOLUTION, is_free
 from topo_motion.motion.grid import FREE, OCCUPIED, marked
@@ -133,7 +133,7 @@ class _Planner:
 def _spaced_route(served: Served, trip: Trip) -> tuple[Array, bool]:
     """Points a costmap's cell apart, as Nav2's controllers expect, and whether they make a lap."""
     _, points, _ = first_path(route(served, trip, _ROUTE_STEP))
-    along = np.r_[0, np.cumsum(lengths(np.diff(points, axis=0)))]
+    along = distance_along(points)
     from_start = lengths(points - trip.start[: points.shape[1]])
     is_lap = from_start[-1] < _LAP_GAP / 2 and from_start.max() > 2 * _LAP_GAP
     end = along[np.flatnonzero(from_start >= _LAP_GAP)[-1]] if is_lap else along[-1]

@@ -17,7 +17,7 @@ from topo_motion.errors import TopoMotionError
 from topo_motion.export.nav2_grids import free_space, narrow_lanes, speed_limits
 from topo_motion.model.motion_model import MotionModel
 from topo_motion.motion.grid import MAX_GRID_SIDE, OCCUPIED, Grid, marked
-from topo_motion.planning.paths import Paths, Status
+from topo_motion.planning.paths import Paths
 from topo_motion.recordings.geodesy import Projection
 from topo_motion.ros.conversions import field_message, fix_message, grid_message
 from topo_motion.ros.markers import model_markers, no_markers, route_marker
@@ -87,12 +87,7 @@ class Served:
         x = paths.positions
         gaps = self.closed.distance(x.reshape(-1, x.shape[2])).reshape(x.shape[:2])
         steps = np.linalg.norm(np.diff(x, axis=1), axis=2)
-        enters = (gaps[:, 1:] == 0) | (gaps[:, :-1] + gaps[:, 1:] < steps)
-        for path in np.flatnonzero(enters.any(axis=1) & (paths.lengths > 1)):
-            last = enters[path].argmax()
-            x[path, last:], paths.velocities[path, last + 1 :] = x[path, last], 0
-            paths.status[path], paths.lengths[path] = Status.BLOCKED, last + 1
-        return paths
+        return paths.stop_before((gaps[:, 1:] == 0) | (gaps[:, :-1] + gaps[:, 1:] < steps))
 
     def warm_up(self) -> None:
         """Compile and build now what the first request would."""

@@ -52,7 +52,8 @@ def inserted(mesh: Mesh, points: Array, radii: Array, rows: Array) -> Mesh:
     used = len(mesh.corner)
     corner, twin = (np.zeros(used + 8 * len(rows), np.uint32) for _ in range(2))
     corner[:used], twin[:used] = mesh.corner, mesh.twin
-    freed_by, buffers = np.zeros(len(twin) // 4, np.uint32), np.empty((5, len(twin)), np.uint32)
+    freed_by = np.zeros(len(twin) // 4, np.uint32)
+    buffers = np.empty((5, len(twin) + len(discs)), np.uint32)  # for sides, and for vertices
     used = 4 * _insert_all(len(mesh.discs), used // 4, discs, corner, twin, freed_by, *buffers)
     rows = np.r_[mesh.rows, rows[order]]
     return mesh._replace(discs=discs, rows=rows, corner=corner[:used], twin=twin[:used])

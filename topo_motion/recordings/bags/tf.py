@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
-from topo_motion.arrays import Array, lengths
+from topo_motion.arrays import Array, bounds_of, lengths
 from topo_motion.errors import ReadError
 from topo_motion.recordings.bags.bag import Bag
 from topo_motion.recordings.bags.messages import TF_TYPES, components, read_fields, rotated, stacked
@@ -105,9 +106,10 @@ def _links(bag: Bag, topic: str, static: bool, limit: int | None = None) -> dict
     t = stamp_seconds(seconds + 1e-9 * nanoseconds, values[LOGGED])
     pose = stacked(values, _POSITION + _ROTATION)
     links, sound = {}, np.isfinite(pose).all(axis=1)
-    for child in np.unique(children[sound]):
-        rows = np.flatnonzero(sound & (children == child))
-        parent = commonest(parents[rows])
+    order = np.flatnonzero(sound)[np.argsort(children[sound], kind="stable")]
+    for start, stop in pairwise(bounds_of(children[order])):
+        rows = order[start:stop]
+        child, parent = children[rows[0]], commonest(parents[rows])
         rows = rows[parents[rows] == parent][-1 if static else 0 :]
         links[str(child)] = _Link(
             parent, t[rows], pose[rows, :3], pose[rows, 3:], values[LOGGED][rows]

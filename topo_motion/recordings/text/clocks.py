@@ -21,6 +21,8 @@ _MIN_SPEED, _MAX_SPEED = 0.01, 150.0  # m/s
 _MAX_GRIP = 100.0  # m/s², round a course of this size
 _SPEED_TOLERANCE = 10.0  # a ratio: wider than any mistake of unit in a logged speed
 _STRIDE = 10  # steps over which a speed is measured, so that noise adds little
+_SKIPPED = 40  # numbers, from 60 to 99, that hhmmss leaves out each minute
+_LOST_FIXES = 3  # or seconds, that may be missing where a minute ends
 _BATCH = 16_384  # texts at a time, which fit in the processor's cache
 _SAMPLE = 20_000  # rows that are enough for a median
 
@@ -52,7 +54,7 @@ def across_midnight(time_of_day: Array, days: Array | None = None) -> Array:
 
 
 def from_hhmmss(values: Array) -> Array:
-    return values - 40 * np.floor(values / 100) - 2400 * np.floor(values / 10_000)
+    return values - _SKIPPED * np.floor(values / 100) - 2400 * np.floor(values / 10_000)
 
 
 def from_text(texts: Array) -> Array:
@@ -128,7 +130,10 @@ def in_unit(values: Array, unit: str) -> Array:
 def _is_hhmmss(values: Array, steps: Array) -> bool:
     """Whether the numbers skip from 59 to 100, as a clock without colons does."""
     fits = (values >= 0) & (values < 240_000) & (values % 100 < 60) & (values % 10_000 < 6000)
-    return bool(fits.all() and np.median(steps) < 10 and (steps > 40).any())
+    usual = np.median(steps)
+    seconds = np.diff(from_hhmmss(values))[steps > _SKIPPED] % DAY
+    rolls_over = np.minimum(seconds, DAY - seconds) < usual + max(usual, 1) * _LOST_FIXES
+    return bool(fits.all() and usual < _SKIPPED / 4 and rolls_over.any())
 
 
 def _clock_seconds(match: re.Match[bytes], characters: Array) -> Array:

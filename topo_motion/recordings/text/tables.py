@@ -11,7 +11,7 @@ import numpy as np
 from topo_motion.arrays import Array, lengths
 from topo_motion.errors import ReadError
 from topo_motion.recordings.columns import Column
-from topo_motion.recordings.fields import not_measured
+from topo_motion.recordings.fields import no_fix_type, not_measured
 from topo_motion.recordings.fixes import NO_FIX, NOT_MEASURED, Axes, Fixes, from_course, vehicle_ids
 from topo_motion.recordings.options import ReadOptions
 from topo_motion.recordings.plausibility import require_degrees
@@ -205,7 +205,8 @@ def _unsteadiness(t: Array, metres: Array) -> float:
 def _faults(status: Array, column: Column) -> dict[str, Array]:
     if "status" in column.words:  # NavSatStatus, where 0 is a good fix
         return {NO_FIX: status == -1}
-    faults = {NO_FIX: (status == 0) & (status > 0).any()}
+    is_type = any(word.endswith("type") for word in column.words)
+    faults = {NO_FIX: (no_fix_type(status) if is_type else status == 0) & (status > 0).any()}
     # In a fix type, as opposed to NMEA's quality, 6 is the best.
     is_quality = any(word.startswith("qual") for word in column.words)
     return faults | ({NOT_MEASURED: not_measured(status)} if is_quality else {})
