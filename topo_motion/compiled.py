@@ -8,7 +8,6 @@ import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,6 @@ from numba.extending import register_jitable
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_PARTS_PER_THREAD = 4  # more would cost more in calls than they gain in balance
 _IMPORT = re.compile(rb"^from (topo_motion\.[\w.]+) import", re.MULTILINE)
 
 
@@ -64,16 +62,9 @@ def in_parallel(work: Callable[[int, int], object], count: int, grain: int) -> N
     if threads < 2:
         work(0, count)
         return
-    # Each thread takes the next part when it is free, so one that starts late holds up no other.
-    count_parts = min(threads * _PARTS_PER_THREAD, count)
-    parts = iter(list(pairwise(count * i // count_parts for i in range(count_parts + 1))))
-
-    def take_parts() -> None:
-        for start, stop in parts:
-            work(start, stop)
-
+    cuts = [count * i // threads for i in range(threads + 1)]
     with ThreadPoolExecutor(threads - 1) as pool:
-        others = [pool.submit(take_parts) for _ in range(1, threads)]
-        take_parts()
+        others = [pool.submit(work, cuts[i], cuts[i + 1]) for i in range(1, threads)]
+        work(0, cuts[1])
         for other in others:
             other.result()

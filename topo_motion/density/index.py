@@ -12,6 +12,7 @@ from topo_motion.compiled import inline, inner, loop
 _MAX_COLUMNS = 1 << 22  # of a grid; each takes four bytes
 _MAX_ROWS = float(1 << 30)  # so that the hash of a row stays within 64 bits
 _MARGIN_COLUMNS = 6  # empty ones, which queries from outside the grid read
+_SHARED_HALVINGS = 2  # far smaller balls may crowd one cell
 # The columns of `Index.grids`.
 _PER_CELL, _COLUMNS, _MASK, _FIRST_BUCKET = range(4)
 
@@ -19,7 +20,7 @@ _PER_CELL, _COLUMNS, _MASK, _FIRST_BUCKET = range(4)
 class Index(NamedTuple):
     """Balls sorted so that three cells side by side on the first axis are one slice.
 
-    Radii within a factor of two share a grid. Its rows share a table by a linear hash, so empty
+    Radii of about one size share a grid. Its rows share a table by a linear hash, so empty
     ground costs nothing. Only the first three axes are gridded. The length of `low` tells numba
     the dimension at compile time.
     """
@@ -38,6 +39,7 @@ def build_index(points: Array, radius: float | Array) -> tuple[Index, Array]:
     low, high = bounding_box(points)
     span, radii = high - low, np.ones(len(points)) * radius
     halvings = np.log2(radii.max() / radii).astype(np.int64)
+    halvings = _shared_grids(np.bincount(halvings))[halvings]
     counts = np.bincount(halvings)
     used = np.flatnonzero(counts)
     least_cell = max(span[0] / _MAX_COLUMNS, span.max() / _MAX_ROWS)
@@ -57,6 +59,17 @@ def build_index(points: Array, radius: float | Array) -> tuple[Index, Array]:
         scales=1 / radii**2,
         capacity=min(len(points), int(fullest) * 3 ** min(len(low), 3)) + 1,
     ), order
+
+
+def _shared_grids(counts: Array) -> Array:
+    """The grid for each size. One of few balls joins a coarser, as each grid slows every query."""
+    grids, grid, room = np.arange(len(counts)), 0, counts[0]
+    for size in np.flatnonzero(counts)[1:].tolist():
+        room -= counts[size]
+        if room < 0 or size > grid + _SHARED_HALVINGS:
+            grid, room = size, counts[size]
+        grids[size] = grid
+    return grids
 
 
 def scratch(index: Index) -> tuple[Array, Array]:
@@ -102,13 +115,14 @@ def gather(index: Index, x: Array, found: Array, squared: Array) -> int:
 
     Their numbers go to `found`, and their squared distances, each in its own radius, to `squared`.
     """
-    count = np.uint64(0)
+    count, k = np.uint64(0), len(index.low)
+    first, last = x[0], x[k - 1]  # or they would be read again after each write
     for part in range(slice_count(index)):
         start, stop = slice_near(index, part, x, x, 0.0)
         for i in range(np.uint64(start), np.uint64(stop)):
-            total = 0.0
-            for axis in range(len(index.low)):
-                total += (index.points[i, axis] - x[axis]) ** 2
+            total = (index.points[i, 0] - first) ** 2
+            for axis in range(1, k):
+                total += (index.points[i, axis] - (last if axis == k - 1 else x[axis])) ** 2
             total *= index.scales[i]
             # Always writing, and advancing on a hit, avoids a branch that cannot be predicted.
             found[count] = i
@@ -129,6 +143,20 @@ def _sort(index: Index, buckets: Array, order: Array) -> None:
     for i in range(len(order) - 1, -1, -1):
         starts[buckets[i]] -= 1
         order[starts[buckets[i]]] = i
+
+
+def cell_order(index: Index, X: Array) -> Array:
+    """An order of queries in which they repeat each other's slices, which is kind to the caches."""
+    keys = np.empty(len(X), np.uint16)  # which NumPy sorts in linear time
+    _cell_keys(index, X, keys)
+    return np.argsort(keys, kind="stable")
+
+
+@loop
+def _cell_keys(index: Index, X: Array, keys: Array) -> None:
+    middle_grid = slice_count(index) // len(index.grids) * (len(index.grids) // 2)
+    for i in range(len(X)):
+        keys[i] = _bucket(index, middle_grid, X[i], X[i], 0.0)
 
 
 def pairs_within(index: Index, X: Array) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from topo_motion.arrays import Array, as_points, positive
 from topo_motion.compiled import in_parallel, inline, loop
-from topo_motion.density.index import Index, build_index, gather, scratch
+from topo_motion.density.index import Index, build_index, cell_order, gather, scratch
 from topo_motion.density.kernels import (
     KERNELS,
     Profile,
@@ -74,7 +74,6 @@ class Marginal:
         self._plain = tuple(self.index), tuple(shape), self.table
         self._idle: list[tuple[Any, ...]] = []  # the same with buffers, kept for small calls
         self._grain = _PAIRS_PER_THREAD // (self.index.capacity + 30) + 1
-        self._span = max(float(np.ptp(points[:, 0])), _TINY**0.5)
 
     def sums(self, X: Array) -> Array:
         """The sum (m,) of weight times kernel; above zero exactly in the balls."""
@@ -97,17 +96,11 @@ class Marginal:
             return out
 
         def work(start: int, stop: int) -> None:
-            # Taken strip by strip, scattered queries find their neighbours in the cache.
-            across = np.clip(queries[start:stop, 0] - self.index.low[0], 0, self._span)
-            strips = (across * (255 / self._span)).astype(np.uint8)
-            order, answers = (
-                start + np.argsort(strips, kind="stable"),
-                np.zeros_like(out[start:stop]),
-            )
-            compiled(
-                *self._plain, *scratch(self.index), queries.take(order, axis=0), answers, *more
-            )
-            out[order] = answers
+            some, answers = queries[start:stop], out[start:stop]
+            order, places = cell_order(self.index, some), np.empty(len(some), np.intp)
+            compiled(*self._plain, *scratch(self.index), some.take(order, axis=0), answers, *more)
+            places[order] = np.arange(len(some))
+            answers[:] = answers.take(places, axis=0)  # far quicker than assigning to `order`
 
         in_parallel(work, len(queries), self._grain)
         return out
