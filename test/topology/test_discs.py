@@ -54,7 +54,7 @@ def test_growing_some_discs_gives_what_starting_afresh_does(make, seed):
     discs, rng = Discs(points, radii), np.random.default_rng(seed)
     for _ in range(3):
         radii = radii + 0.17 * (rng.random(len(radii)) < 0.2)
-        discs, fresh = discs.grown(radii), Discs(points, radii)
+        discs, fresh = discs.resized(radii), Discs(points, radii)
         assert discs.betti == fresh.betti
         for ours, theirs in zip(disc_bars(discs, 2.0), disc_bars(fresh, 2.0), strict=True):
             ours, theirs = (np.sort(b[b[:, 1] - b[:, 0] > 1e-6], axis=0) for b in (ours, theirs))
@@ -65,5 +65,5 @@ def test_discs_can_grow_where_nearly_all_are_hidden():
     points = np.random.default_rng(0).uniform(0, 10, (5000, 2))
     radii = np.where(np.arange(5000) % 50, 0.1, 3.0)
     larger = radii + (np.arange(5000) == 0)
-    grown, fresh = Discs(points, radii).grown(larger), Discs(points, larger)
+    grown, fresh = Discs(points, radii).resized(larger), Discs(points, larger)
     assert np.allclose(np.sort(grown.merges), np.sort(fresh.merges))

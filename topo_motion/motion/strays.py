@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topo_motion.arrays import Array, bounds_of, hashed, weighted_quantile
+from topo_motion.arrays import Array, bounds_of, hashed, ragged_range, weighted_quantile
 from topo_motion.motion.evidence import LOG, Evidence
 from topo_motion.motion.passes import window_mean
 from topo_motion.motion.sections import in_lane
@@ -88,12 +88,15 @@ def _with_remnants(survey: Survey, strays: Array, logs: Array) -> Array:
     next_to = np.r_[False, stray[:-1] & same_log] | np.r_[stray[1:] & same_log, False]
     seconds = probes.moving_clock[lasts] - probes.moving_clock[firsts]
     rows = np.flatnonzero(np.repeat(next_to & (seconds < _BRIEF), np.diff(spans)))
-    # Its company does not count if that is a stray, or a scrap that is briefer than its strays.
+    # Its company does not count if that is a stray, or another scrap briefer than its own strays.
     lost = np.r_[0, (seconds * stray)[:-1] * same_log] + np.r_[(seconds * stray)[1:] * same_log, 0]
-    unsound = np.repeat(stray | (seconds < np.minimum(lost, _BRIEF)), np.diff(spans))
-    company, sound = np.full(len(strays), _TRAFFIC), ~unsound[survey.sections.rows[rows]]
-    company[rows] = (in_lane(survey.lanes, rows) & sound).sum(axis=1)
-    return strays | np.repeat(np.maximum.reduceat(company, firsts) < _TRAFFIC, np.diff(spans))
+    minor = ~stray & (seconds < np.minimum(lost, _BRIEF))
+    minor &= seconds @ minor < seconds @ (~stray & ~minor)  # or they are the course itself
+    span, beside = ragged_range(np.diff(spans))[0], survey.sections.rows[rows]
+    unsound = strays[beside] | minor[span[beside]] & (span[beside] != span[rows, None])
+    company = np.full(len(strays), _TRAFFIC)
+    company[rows] = (in_lane(survey.lanes, rows) & ~unsound).sum(axis=1)
+    return strays | (np.maximum.reduceat(company, firsts) < _TRAFFIC)[span]
 
 
 def _scattered(survey: Survey, coverage: float) -> Array:

@@ -136,11 +136,12 @@ def summarize_in_batches(recordings: Sequence[Recording]) -> Iterator[Summary]:
     batches: list[list[Recording]] = [[]]
     fixes = 0
     for vehicle in (each for recording in recordings for each in recording.by_vehicle()):
-        cuts = np.linspace(0, len(vehicle), len(vehicle) // BATCH + 2).astype(int)
-        for start, stop in pairwise(cuts) if len(vehicle) >= BATCH else [(0, len(vehicle))]:
+        parts = len(vehicle) // BATCH + 1
+        for start, stop in pairwise(len(vehicle) * cut // parts for cut in range(parts + 1)):
             if fixes and fixes + stop - start > BATCH:
                 batches, fixes = [*batches, []], 0
-            part = vehicle.take(slice(max(start - 1, 0), stop))  # a shared fix joins the parts
+            # A shared fix joins the parts.
+            part = vehicle.take(slice(max(start - 1, 0), stop)) if parts > 1 else vehicle
             batches[-1].append(replace(part, dropped={}) if start else part)
             fixes += stop - start
     if len(batches) == 1:

@@ -53,8 +53,10 @@ class Discs:
         self.births = levels[is_loop]
         self.holes, self.elders = np.ascontiguousarray(pairs.compress(is_loop, axis=0).T, np.intp)
 
-    def grown(self, radii: Array) -> Discs:
-        """With these radii, of which none is smaller. Only the discs that grew are inserted."""
+    def resized(self, radii: Array) -> Discs:
+        """With these radii. If none is smaller, only the discs that grew are inserted."""
+        if (radii < self.radii).any():
+            return Discs(self.points, radii)
         rows = np.flatnonzero(radii > self.radii)
         return Discs(self.points, radii, inserted(self.mesh, self.points, radii, rows))
 

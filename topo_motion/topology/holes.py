@@ -65,14 +65,13 @@ def settle_holes(
         return _grown_together(points, radii, room, typical)
     discs = Discs(points, radii)
     caps, narrow = _caps(discs, chance)
-    if (caps < radii).any():
-        discs = Discs(points, np.minimum(radii, caps))
-    closed = 0
-    for attempt in range(_ROUNDS):
-        grown, count = _closing(discs, chance, outlying * (attempt == 0), room)
-        if not count:
+    grown, closed = _closing(discs, chance, outlying, room)
+    grown = np.minimum(grown, caps)
+    for _ in range(_ROUNDS):
+        if np.array_equal(grown, discs.radii):
             break
-        discs, closed = discs.grown(grown), closed or count
+        discs = discs.resized(grown)
+        grown, _ = _closing(discs, chance, 0 * outlying, room)
     components, loops = disc_bars(discs, typical)
     shown = (loops[:, 1] > _PINHOLE * loops[:, 0]) | (loops[:, 0] < typical) & (
         typical <= loops[:, 1]
