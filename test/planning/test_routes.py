@@ -130,3 +130,16 @@ def test_a_route_of_hundreds_of_kilometres():
     paths = tm.learn(tm.Recording.from_arrays(t, road)).rollout(road[3], goal=road[-3], dt=1.0)
     assert paths.status[0] == Status.REACHED_GOAL
     assert paths.t[-1] == pytest.approx(t[-1], rel=0.01)
+
+
+@pytest.mark.parametrize("end", ["start", "goal"])
+def test_a_start_or_goal_just_round_a_corner_that_nobody_cut_is_no_obstacle(end):
+    """Each lies in one aisle beside the crossing, and in view from the other."""
+    aisles = [(-9, 0), (9, 0)], [(0, -9), (0, 9)]
+    passes = [scenes.wandering(way, 1.0, 0.09, n, 99.0 * n) for n, way in enumerate(aisles * 20)]
+    model, rng = tm.learn(passes), np.random.default_rng(0)
+    near = np.column_stack([rng.uniform(-0.2, 0.2, 300), rng.uniform(0.4, 0.9, 300)])
+    far = np.tile([8.0, 0.0], (300, 1))
+    paths = model.rollout(near, goal=far) if end == "start" else model.rollout(-far, goal=near)
+    assert (paths.status == Status.REACHED_GOAL).any() and (paths.status != Status.BLOCKED).all()
+    assert_confined(model, paths)

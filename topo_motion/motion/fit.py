@@ -96,9 +96,9 @@ def _fit(
     loose = [] if named else check_lanes(surveyed, driven)
     proposal = used = propose_radii(surveyed, departures, settings.coverage)
     # The passes of a busy lane fill each other's gaps, and can be pooled in wider cells.
-    detail = np.minimum(proposal.radii, proposal.chance) * np.where(
-        surveyed.passes > NEIGHBOURS, 2, 1
-    )
+    busy = surveyed.passes > NEIGHBOURS
+    busy[:-1] &= busy[1:] | ~probes.joined[:-1]  # at both ends of the step
+    detail = np.minimum(proposal.radii, proposal.chance) * (1 + busy)
     if named:
         used = proposal._replace(radii=(detail := np.full(len(probes), settings.bandwidth)))
     centres, chance, outlying = pool_centres(probes, weights, used, detail, forbidden)

@@ -16,6 +16,7 @@ from topo_motion.planning.routes import Places, flow_rows
 _WAVES, _PERIODS = 4, (8.0, 60.0)  # that make up a sample's wander; seconds
 _PACE_SPREAD = 0.5  # of the step from the median speed to that of free flow, about 0.4 deviations
 _SWERVE = 0.25  # of the limit of acceleration, spent on leaving the line for a goal beside it
+_SHORTEST = 0.1  # of a step; a far shorter one would have no direction
 _WITHIN, _STATIONS = 0.9, 64  # of a goal's tolerance, and places among which that is sought
 _SLANT = 5.0  # metres along the line for each metre aside, at the least
 
@@ -97,6 +98,10 @@ def route_line(
         near = min(np.searchsorted(share, 0, "right"), count)
         if allowed(network.region, moved[max(near - 1, 0) : -1], moved[max(near, 1) :]).all():
             break
+    else:  # the goal is in view only from where the lane comes nearest
+        if size:
+            moved = np.vstack([points, finish + aside])
+            speeds, room = np.append(speeds, speeds[-1]), np.append(room, 0.0)
     room[max(near - 2, 0) :] = 0
     return moved, speeds, room, min(start / max(along[1], 1e-300), 1.0), 1.0
 
@@ -115,13 +120,32 @@ def joined(lines: list[Line], final_speed: float) -> Lines:
     )
 
 
+def led_in(lines: Lines, starts: Array, paths: Array) -> Lines:
+    """`joined` lines, of which these go straight from their start to their lane, and turn there."""
+    points, firsts, shares = lines.points.copy(), lines.bounds[paths], lines.first_shares.copy()
+    steps = points[firsts + 1] - points[firsts]
+    feet = points[firsts] + np.minimum(shares[paths], 1 - _SHORTEST)[:, None] * steps
+    off = lengths(feet - starts[paths]) > _SHORTEST * lengths(steps)
+    paths, firsts = paths[off], firsts[off]
+    points[firsts] = feet[off]
+    points, shares[paths] = np.insert(points, firsts, starts[paths], axis=0), 0.0
+    return lines._replace(
+        points=points,
+        speeds=np.insert(lines.speeds, firsts, lines.speeds[firsts]),
+        room=np.insert(lines.room * ~np.isin(lines.rows, firsts), firsts, 0.0),
+        rows=np.arange(len(points)),
+        bounds=lines.bounds + np.searchsorted(paths, np.arange(len(lines.bounds))),
+        first_shares=shares,
+    )
+
+
 def _straightened(network: Network, rows: Array, line: Line, ends: tuple[Array, Array]) -> Line:
     """Across an open area, each corner is cut as far as the view is clear."""
     points, speeds, room, first, last = line
     points, is_open = points.copy(), network.open[rows]
-    if is_open[0]:
+    if is_open[0] and _in_view(network, ends[0], points[1:2])[0]:
         points[0], first = ends[0], 0.0
-    if is_open[-1]:
+    if is_open[-1] and _in_view(network, ends[1], points[-2:-1])[0]:
         points[-1], last = ends[1], 1.0
     kept, parts = 0, [(points[:1], speeds[:1], room[:1] * ~is_open[0])]
     while kept + 1 < len(points):

@@ -132,6 +132,12 @@ def roll_out(network: Network, request: Request) -> Paths:
         aimed = request._replace(headings=headings)
         lines, horizon = _routes(network, aimed, starts, places, status, misses)
     first = np.zeros_like(starts) if velocities is None else velocities
+    paths = _drive(network, request, lines, (starts, first, status, misses), horizon)
+    # A start that merges with its lane at a slant may be caught by a corner between the two.
+    caught = np.flatnonzero((paths.status == Status.BLOCKED) & (status == RUNNING))
+    if request.goals is None or not len(caught):
+        return paths
+    lines = references.led_in(lines, starts, caught)
     return _drive(network, request, lines, (starts, first, status, misses), horizon)
 
 
