@@ -14,7 +14,6 @@ def discs(seed):
     return Support(build_index(centres, radii)[0], 0.7), union, rng
 
 
-@pytest.mark.filterwarnings("ignore:overflow")  # of the hash, which runs as plain Python here
 @pytest.mark.parametrize("seed", range(3))
 def test_a_segment_that_is_well_inside_lies_in_the_union(seed):
     support, union, rng = discs(seed)

@@ -276,6 +276,7 @@ class MotionModel:
         self.density(x, v), self.velocity(x), self.velocity_covariance(x), self.edge_distance(x)
         self.against_flow(x, v)
         self.rollout(x, 1e-3, 1e-3, goal=x), self.rollout(x, 1e-3, 1e-3), self.predict(x, v, 1e-3)
+        self._planner.release_survey()
 
     @cached_property
     def _support(self) -> Support:

@@ -10,13 +10,14 @@ import numpy as np
 from topo_motion.arrays import Array
 from topo_motion.compiled import inline, inner, loop
 from topo_motion.density.index import Index, slice_count, slice_near
-from topo_motion.motion.thinning import mixed
 
 _ROUNDING = 1 - 1e-9  # balls shrink by this, so that rounding cannot put a point outside
 _POINT = 1e-14  # squared radii; a shorter segment is taken to be this long
 _LEAST_HOP = 1e-9  # of a segment; where the balls gain less, it has left them
 _TRIALS = 40  # places tried on the way from a point outside to one inside
 _INSET = 1 / 40  # of the rest of that way, by which a point is put beyond the edge
+_GOLDEN = 0.618034  # of the table, from one row of cells to the next
+_MAX_CELL = 2.0**60  # keeps the number of a cell an integer
 _PART = 2.0  # cells; a longer segment seldom fits in one ball
 _MAX_PARTS = 1e6  # keeps the count an integer; a part that is too long merely fails
 
@@ -101,10 +102,13 @@ def allows(region: Region, a: Array, b: Array) -> bool:
 @inline
 def _slot(interior: Interior, a: Array, b: Array, share: float, k: int) -> int:
     """Of the cell that lies this share of the way from `a` to `b`."""
-    key = np.uint64(0)
-    for axis in range(min(k, 3)):
-        key = mixed(key, (a[axis] + share * (b[axis] - a[axis])) * interior.per_cell)
-    return np.int64(key >> np.uint64(8)) & (len(interior.balls) - 1)  # type: ignore[return-value]
+    slot, stride = 0, int(len(interior.balls) * _GOLDEN) | 1
+    for axis in range(min(k, 3)):  # a lattice, so that the cells of a lane seldom share a slot
+        cell = np.floor((a[axis] + share * (b[axis] - a[axis])) * interior.per_cell)
+        slot = (slot * stride + int(min(max(cell, -_MAX_CELL), _MAX_CELL))) & len(
+            interior.balls
+        ) - 1
+    return slot
 
 
 @inline

@@ -42,6 +42,10 @@ class Planner:
         whole = self._backward if backward else self._forward
         return self._restricted(whole, clearance, avoid) if clearance or avoid else whole
 
+    def release_survey(self) -> None:
+        """Over half of the memory, and of no more use once the other parts are made."""
+        vars(self).pop("_survey", None)
+
     @cached_property
     def _forward(self) -> Network:
         lanes = trace_lanes(self._survey, self._support, self._settings.min_passes == 1)

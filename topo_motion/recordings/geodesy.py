@@ -168,10 +168,10 @@ class _TangentPlane:
         lat_0, lon_0, height = self._datum
         from_axis, above_equator = _on_meridian(np.radians(lat), height)
         from_axis_0, above_equator_0 = _on_meridian(np.radians(lat_0), height)
-        turn = np.radians(lon - lon_0)
-        outward, up = from_axis * np.cos(turn) - from_axis_0, above_equator - above_equator_0
+        sin, cos = _sin_cos(np.radians(lon - lon_0))
+        outward, up = from_axis * cos - from_axis_0, above_equator - above_equator_0
         north = up * np.cos(np.radians(lat_0)) - outward * np.sin(np.radians(lat_0))
-        return np.column_stack([from_axis * np.sin(turn), north])
+        return np.column_stack([from_axis * sin, north])
 
     def inverse(self, x: Array, y: Array) -> Array:
         up = np.zeros(len(x))
@@ -214,11 +214,18 @@ def _plane(crs: str, datum: tuple[float, ...]) -> _TangentPlane | _MapPlane:
     return _TangentPlane(*datum) if crs == "enu" else _MapPlane(crs, *datum)
 
 
+def _sin_cos(angle: Any) -> tuple[Any, Any]:
+    """By the tangent of half the angle, which takes one slow function and not two."""
+    tan = np.tan(angle / 2)
+    scale = 2 / (1 + tan * tan)
+    return tan * scale, scale - 1
+
+
 def _on_meridian(lat: Any, height: float) -> tuple[Any, Any]:
     """Metres from the Earth's axis and above the equator's plane, at a latitude in radians."""
-    sin = np.sin(lat)
+    sin, cos = _sin_cos(lat)
     normal = _EQUATOR_RADIUS / np.sqrt(1 - _ECCENTRICITY_SQUARED * sin * sin)
-    return (normal + height) * np.cos(lat), (normal * (1 - _ECCENTRICITY_SQUARED) + height) * sin
+    return (normal + height) * cos, (normal * (1 - _ECCENTRICITY_SQUARED) + height) * sin
 
 
 def _apply(transform: Any, *columns: Array, **options: str) -> list[Array]:
