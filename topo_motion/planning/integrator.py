@@ -243,7 +243,7 @@ def integrate(
                         positions[path, step, axis], velocities[path, step, axis] = x[axis], v[axis]
             else:
                 counts[path], attempt = step + 1, len(_ATTEMPTS)
-                status[path], over_limit[path] = ending, forced and strict
+                status[path], over_limit[path] = ending, forced
         for step in range(counts[path], positions.shape[1]):
             for axis in range(k):
                 positions[path, step, axis] = positions[path, counts[path] - 1, axis]

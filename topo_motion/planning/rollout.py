@@ -76,7 +76,7 @@ def moved_in(
 ) -> tuple[Array, Array, Array]:
     """Each of `x` where `region` allows it, its status, and the metres by which it failed."""
     status, misses = np.full(len(x), RUNNING, np.uint8), np.zeros(len(x))
-    if not len(rows := np.flatnonzero(~allowed(region, x, x))):
+    if not len(rows := (~allowed(region, x, x)).nonzero()[0]):
         return x, status, misses
     depths, x, targets = support.edge_distance(x[rows]), x.copy(), None
     if network and network.clearance:
@@ -131,11 +131,12 @@ def roll_out(network: Network, request: Request) -> Paths:
     else:
         aimed = request._replace(headings=headings)
         lines, horizon = _routes(network, aimed, starts, places, status, misses)
-    first = np.zeros_like(starts) if velocities is None else velocities
+    first = np.zeros(starts.shape) if velocities is None else velocities
     paths = _drive(network, request, lines, (starts, first, status, misses), horizon)
+    if request.goals is None:
+        return paths
     # A start that merges with its lane at a slant may be caught by a corner between the two.
-    caught = np.flatnonzero((paths.status == Status.BLOCKED) & (status == RUNNING))
-    if request.goals is None or not len(caught):
+    if not len(caught := np.flatnonzero((paths.status == Status.BLOCKED) & (status == RUNNING))):
         return paths
     lines = references.led_in(lines, starts, caught)
     return _drive(network, request, lines, (starts, first, status, misses), horizon)
@@ -227,8 +228,9 @@ def _drive(network: Network, request: Request, lines: Lines, start: tuple, horiz
             seconds = min(duration, 3 * seconds + dt)
         else:
             break
-    status[status == RUNNING] = Status.OK
-    status[forced & (status != Status.BLOCKED)] = Status.OVER_LIMIT
+    status[status == RUNNING] = Status.OK.value
+    if request.strict:
+        status[forced & (status != Status.BLOCKED)] = Status.OVER_LIMIT
     kept = steps + 1 if timed else counts.max(initial=1)
     paths = Paths(
         np.arange(kept) * dt, states[0, :, :kept], states[1, :, :kept], status, counts, misses
@@ -237,7 +239,7 @@ def _drive(network: Network, request: Request, lines: Lines, start: tuple, horiz
 
 
 def _work(region: Region, lines: Lines, asked: tuple, out: tuple, fine: list, *paths: int) -> None:
-    k, longest = lines.points.shape[1], int(np.diff(lines.bounds).max(initial=0))
+    k, longest = lines.points.shape[1], int((lines.bounds[1:] - lines.bounds[:-1]).max(initial=0))
     work = Work(np.empty((longest + 2, 3 + k)), np.empty((VECTORS, k)))
     fine.append(integrate(region, lines, asked, work, out, *paths))
 

@@ -31,7 +31,7 @@ class Places(NamedTuple):
 
 
 def place(network: Network, x: Array, headings: Array) -> Places:
-    count, x = min(_CANDIDATES, len(network.driven_rows)), np.clip(x, -FARTHEST, FARTHEST)
+    count, x = min(_CANDIDATES, len(network.driven_rows)), x.clip(-FARTHEST, FARTHEST)
     rows = network.driven_rows[network.tree.query(x, count)[1].reshape(len(x), count)]
     places = Places(rows, *np.empty((4, *rows.shape)))
     lanes = network.points, network.moves, network.spreads, network.lanes, network.passes

@@ -166,9 +166,9 @@ class _TangentPlane:
     def forward(self, lat: Array, lon: Array) -> Array:
         """As the pipeline, which takes three times as long, and would be a third of reading."""
         lat_0, lon_0, height = self._datum
-        from_axis, above_equator = _on_meridian(np.radians(lat), height)
-        from_axis_0, above_equator_0 = _on_meridian(np.radians(lat_0), height)
-        sin, cos = _sin_cos(np.radians(lon - lon_0))
+        from_axis, above_equator = _on_meridian(lat, height)
+        from_axis_0, above_equator_0 = _on_meridian(lat_0, height)
+        sin, cos = _sin_cos(lon - lon_0)
         outward, up = from_axis * cos - from_axis_0, above_equator - above_equator_0
         north = up * np.cos(np.radians(lat_0)) - outward * np.sin(np.radians(lat_0))
         return np.column_stack([from_axis * sin, north])
@@ -214,15 +214,15 @@ def _plane(crs: str, datum: tuple[float, ...]) -> _TangentPlane | _MapPlane:
     return _TangentPlane(*datum) if crs == "enu" else _MapPlane(crs, *datum)
 
 
-def _sin_cos(angle: Any) -> tuple[Any, Any]:
+def _sin_cos(degrees: Any) -> tuple[Any, Any]:
     """By the tangent of half the angle, which takes one slow function and not two."""
-    tan = np.tan(angle / 2)
+    tan = np.tan(degrees * (np.pi / 360))
     scale = 2 / (1 + tan * tan)
     return tan * scale, scale - 1
 
 
 def _on_meridian(lat: Any, height: float) -> tuple[Any, Any]:
-    """Metres from the Earth's axis and above the equator's plane, at a latitude in radians."""
+    """Metres from the Earth's axis and above the equator's plane, at a latitude in degrees."""
     sin, cos = _sin_cos(lat)
     normal = _EQUATOR_RADIUS / np.sqrt(1 - _ECCENTRICITY_SQUARED * sin * sin)
     return (normal + height) * cos, (normal * (1 - _ECCENTRICITY_SQUARED) + height) * sin

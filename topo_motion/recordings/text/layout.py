@@ -96,8 +96,8 @@ def find_layout(lines: list[str], chosen: dict[str, str]) -> Layout:
 def _separator(lines: list[str]) -> str:
     """The first that cuts a typical row into numbers, and into three cells rather than two."""
     lines = [line for line in lines[-SAMPLE_ROWS:] if not COMMENT.match(line)]
-    rich = [line for line in lines if len(re.findall(r"\d+", line)) > 2] or lines or [""]
-    rich = rich[-_SEPARATOR_ROWS:]
+    numeric = (line for line in reversed(lines) if len(re.findall(r"\d+", line)) > 2)
+    rich = list(islice(numeric, _SEPARATOR_ROWS)) or lines[-_SEPARATOR_ROWS:] or [""]
 
     def merit(mark: str) -> tuple[bool, int]:
         rows = [_split(line, mark) for line in rich]
