@@ -76,8 +76,9 @@ def survey(evidence: Evidence, forget_after: float | None) -> Survey:
     # Lanes are linked first by their usual gap, and then by the spread that this gives.
     lanes = link_lanes(sections, probes.headings, np.maximum(_FIRST_LINK * spacing, least))
     spread = _pooled_spread(probes, lanes, in_company, window, pace)
-    # A quiet lane beside a busy one may have had none of its own passes drawn.
-    apart = lanes.members == 1
+    # A quiet lane beside a busy one may have had none of its own passes drawn, or only one, which
+    # the others then see but which sees nobody.
+    apart = lanes.members <= 2
     more = _references(probes, places, apart & ~references, weights)[0]
     if more.any():
         cut_across(probes, apart, more, _REACH * pace, sections)
