@@ -102,12 +102,10 @@ def allows(region: Region, a: Array, b: Array) -> bool:
 @inline
 def _slot(interior: Interior, a: Array, b: Array, share: float, k: int) -> int:
     """Of the cell that lies this share of the way from `a` to `b`."""
-    slot, stride = 0, int(len(interior.balls) * _GOLDEN) | 1
+    slot, stride, mask = 0, int(len(interior.balls) * _GOLDEN) | 1, len(interior.balls) - 1
     for axis in range(min(k, 3)):  # a lattice, so that the cells of a lane seldom share a slot
         cell = np.floor((a[axis] + share * (b[axis] - a[axis])) * interior.per_cell)
-        slot = (slot * stride + int(min(max(cell, -_MAX_CELL), _MAX_CELL))) & len(
-            interior.balls
-        ) - 1
+        slot = (slot * stride + int(min(max(cell, -_MAX_CELL), _MAX_CELL))) & mask
     return slot
 
 
@@ -161,7 +159,7 @@ def deepest_ball(balls: Index, x: Array) -> int:
 
 
 @loop
-def lead_in(region: Region, x: Array, targets: Array, inside: Array, fits: Array) -> None:
+def move_in(region: Region, x: Array, targets: Array, inside: Array, fits: Array) -> None:
     """Bisect the way from each of `x` to its target for where the region begins, and go just in."""
     for i in range(len(x)):
         low, high, point = 0.0, 1.0, inside[i]

@@ -128,12 +128,13 @@ class Evidence:
         """How many passes each piece stands for; zero if it is among the first of no place."""
         if forget_after not in self._weights:
             own = np.repeat(np.arange(len(self)), np.diff(self._bounds))
-            pieces, ranks = (
+            pieces, seconds = (
                 Passes(*self._columns(self.states), own, own),
-                self.pieces[:, PRIORITY],
+                DAY * (forget_after or 0),
             )
-            span = forget_after and forget_after * DAY
-            self._weights[forget_after] = sampling_weights(pieces, ranks.copy(), span)
+            self._weights[forget_after] = sampling_weights(
+                pieces, self.pieces[:, PRIORITY].copy(), seconds
+            )
         return self._weights[forget_after]
 
     @cached_property

@@ -87,12 +87,13 @@ def _with_remnants(survey: Survey, strays: Array, logs: Array) -> Array:
     same_log = logs[firsts[1:]] == logs[firsts[:-1]]
     next_to = np.r_[False, stray[:-1] & same_log] | np.r_[stray[1:] & same_log, False]
     seconds = probes.moving_clock[lasts] - probes.moving_clock[firsts]
-    rows = np.flatnonzero(np.repeat(next_to & (seconds < _BRIEF), np.diff(spans)))
+    span = ragged_range(np.diff(spans))[0]
+    rows = np.flatnonzero((next_to & (seconds < _BRIEF))[span])
     # Its company does not count if that is a stray, or another scrap briefer than its own strays.
     lost = np.r_[0, (seconds * stray)[:-1] * same_log] + np.r_[(seconds * stray)[1:] * same_log, 0]
     minor = ~stray & (seconds < np.minimum(lost, _BRIEF))
     minor &= seconds @ minor < seconds @ (~stray & ~minor)  # or they are the course itself
-    span, beside = ragged_range(np.diff(spans))[0], survey.sections.rows[rows]
+    beside = survey.sections.rows[rows]
     unsound = strays[beside] | minor[span[beside]] & (span[beside] != span[rows, None])
     company = np.full(len(strays), _TRAFFIC)
     company[rows] = (in_lane(survey.lanes, rows) & ~unsound).sum(axis=1)

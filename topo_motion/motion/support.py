@@ -10,7 +10,7 @@ import numpy as np
 from topo_motion.arrays import Array, directions, dots, hashed, kd_tree, lengths
 from topo_motion.density.index import Index, build_index
 from topo_motion.errors import InputError
-from topo_motion.motion.confinement import Interior, Region, allowed, fill_slots, lead_in
+from topo_motion.motion.confinement import Interior, Region, allowed, fill_slots, move_in
 from topo_motion.topology.boundary import ARC_STEP, Boundary, trace_boundary
 from topo_motion.topology.discs import Discs
 
@@ -128,7 +128,7 @@ class Support:
         x = np.clip(x, -FARTHEST, FARTHEST)
         targets = self.centres[self._deepest_ball(x)[0]] if targets is None else targets
         inside, fits = np.empty_like(x), np.empty(len(x), bool)
-        lead_in(region, x, targets, inside, fits)
+        move_in(region, x, targets, inside, fits)
         return inside, fits
 
     def _deepest_ball(self, x: Array) -> tuple[Array, Array]:

@@ -139,9 +139,8 @@ def _place_probes(evidence: Evidence) -> tuple[Passes, Array]:
 
 
 def _pace(passes: Passes) -> Array:
-    speeds = passes.step_speeds
-    first, stop = passes.window(_PACE_WINDOW)
-    return _filled(passes, window_mean(speeds, passes.steps, (first, stop)), 1.0)
+    window = passes.window(_PACE_WINDOW)
+    return _filled(passes, window_mean(passes.step_speeds, passes.steps, window), 1.0)
 
 
 def _meets_its_neighbour(probes: Passes, gaps: Array, log_gaps: Array) -> Array:

@@ -21,8 +21,8 @@ _TURN = 0.5  # the cosine of 60°; a sharper change between two states is a turn
 _TURNING = 0.25  # of a piece's top speed; a slower vehicle may be turning, and has no heading
 
 
-def sampling_weights(pieces: Passes, priorities: Array, forget_after: float | None) -> Array:
-    """How many passes each run of `pieces` stands for, or zero. `forget_after` is in seconds."""
+def sampling_weights(pieces: Passes, priorities: Array, forget_after: float) -> Array:
+    """How many passes each run of `pieces` stands for, or zero. `forget_after` is seconds, or 0."""
     if len(priorities) < MAX_PASSES:
         return np.ones(len(priorities))
     fastest = np.maximum.reduceat(pieces.speeds, pieces.bounds[:-1])

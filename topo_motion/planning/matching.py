@@ -54,8 +54,7 @@ class Matches(NamedTuple):
 def sample_passes(survey: Survey, support: Support) -> tuple[Samples, Array, Array]:
     """Also each sample's place once moved to the middle of its lane, and whether it is typical."""
     probes, spreads = survey.probes, survey.lane_unit
-    speeds = probes.step_speeds
-    steps = np.maximum(_STEP * speeds, 2 * spreads)
+    steps = np.maximum(_STEP * probes.step_speeds, 2 * spreads)
     passes, rows = probes.resampled(probes.steps / steps, probes.speeds == 0)
     inside = support.contains(passes.positions)
     passes, rows = passes[inside], rows[inside]

@@ -23,14 +23,8 @@ from topo_motion.planning.rollout import check_size, moved_in, whole_steps
 
 _WIDTH = 4.0  # spreads either side within which a pass is a candidate
 _MEAN_MEMBERS = 24  # passes that the likeliest path is averaged over; more add only time
-_HORIZON = (
-    5.0,
-    8.0,
-)  # seconds or fixes, whichever is longer, over which the parameters are learned
-_TRIALS, _TRIAL_STEPS = (
-    1000,
-    10,
-)  # places, and steps to that horizon; fewer fit parameters to chance
+_HORIZON = (5.0, 8.0)  # seconds or fixes, whichever is longer, over which parameters are fitted
+_TRIALS, _TRIAL_STEPS = 1000, 10  # places, and steps to that horizon; fewer fit them to chance
 _TRACKING = 0.4  # seconds over which a tracker is taken to measure a velocity
 _LEAST_BRANCH = 0.005  # a smaller probability is not listed
 _STEPS_PER_THREAD = 4000  # fewer do not pay for starting a thread

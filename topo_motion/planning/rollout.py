@@ -178,8 +178,8 @@ def _routes(
             check_size(
                 len(starts), min(horizon, request.duration) / request.dt, request.most_points
             )
-    status[lost], whole = Status.GOAL_UNREACHABLE, network.unrestricted if lost else network
-    if whole is not network:  # with everything open, is there a way?
+    status[lost] = Status.GOAL_UNREACHABLE
+    if lost and (whole := network.unrestricted) is not network:  # is there a way with all open?
         places = place(whole, starts, request.headings)
         for path in lost:
             if _find_route(whole, request, places, ends, path, laps[path]):

@@ -13,8 +13,6 @@ from topo_motion.arrays import Array
 from topo_motion.errors import InputError
 from topo_motion.recordings.geodesy import INSTANT, Projection
 
-# Velocities follow a projection as the step that they make in this many seconds.
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Recording:

@@ -130,10 +130,12 @@ def in_unit(values: Array, unit: str) -> Array:
 def _is_hhmmss(values: Array, steps: Array) -> bool:
     """Whether the numbers skip from 59 to 100, as a clock without colons does."""
     fits = (values >= 0) & (values < 240_000) & (values % 100 < 60) & (values % 10_000 < 6000)
+    if not fits.all():
+        return False
     usual = np.median(steps)
     seconds = np.diff(from_hhmmss(values))[steps > _SKIPPED] % DAY
     rolls_over = np.minimum(seconds, DAY - seconds) < usual + max(usual, 1) * _LOST_FIXES
-    return bool(fits.all() and usual < _SKIPPED / 4 and rolls_over.any())
+    return bool(usual < _SKIPPED / 4 and rolls_over.any())
 
 
 def _clock_seconds(match: re.Match[bytes], characters: Array) -> Array:
