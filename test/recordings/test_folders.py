@@ -25,7 +25,7 @@ def test_numbered_files_are_one_bag_only_as_rosbag2_names_them(tmp_path, folder,
 def test_no_log_is_passed_over_without_a_note(tmp_path):
     storage_file(tmp_path / "logs/bag", LAPS), storage_file(tmp_path / "elsewhere", LAPS)
     (tmp_path / "logs/linked").symlink_to(tmp_path / "elsewhere")
-    for name in ("bag/beside.csv", "license_plate_7.csv", "LICENSE.txt"):
+    for name in ("bag/beside.csv", "license_plate_7.csv", "LICENSE.txt", "LICENSE-MIT.txt"):
         (tmp_path / "logs" / name).write_text("t,x,y\n")
     logs, (note,) = find_logs(tmp_path / "logs")
     assert sorted(log.name for log in logs) == ["bag", "license_plate_7.csv"]

@@ -49,7 +49,7 @@ _REFUSED = {
 _HEAD = 1 << 16  # bytes in which a format shows itself
 _METADATA = "metadata.yaml"
 _STORAGE = re.compile(r"(?i)(.*?)(?:_(\d+))?\.(?:mcap|db3)(\.zstd?)?")
-_ABOUT_THE_FOLDER = re.compile(r"(?i)(readme|licen[cs]e)(\.|$)|notes?\.")
+_ABOUT_THE_FOLDER = re.compile(r"(?i)(readme|licen[cs]e)(\.|[^.]*$|.*\.(txt|md|rst)$)|notes?\.")
 _LOG_NAME = re.compile(
     r"(?i).*\.(zstd?|(mcap|db3|bag|active|csv|tsv|txt|log|dat|tum|gpx|nmea?|vbo|parquet|ulg)"
     r"(\.(gz|bz2|xz|zip))?)"
